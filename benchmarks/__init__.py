@@ -1,0 +1,1 @@
+"""Times Hermarium beside its peers. Every figure is a ratio within one run."""

@@ -1,0 +1,1 @@
+"""History, traces, tidying and an MCP bridge for Hermes Agent bots."""

@@ -1,0 +1,3 @@
+from hermarium.cli import main
+
+main(prog_name="hermarium")

@@ -1,0 +1,21 @@
+"""Failures that a user can act on. Faces show their text; anything else is a bug."""
+
+
+class HermariumError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+class BadRequest(HermariumError):
+    """The call itself was wrong."""
+
+
+class NotFound(HermariumError):
+    """Nothing in the caller's scope answers to that name."""
+
+
+class Forbidden(HermariumError):
+    """The caller's scope does not allow it."""
+
+
+class SourceError(HermariumError):
+    """A harness's store, or one session in it, can't be read."""

@@ -1,0 +1,38 @@
+"""The stores that Hermarium reads. A harness is one module with `places` and `discover`, and a line in REGISTRY."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from hermarium.harnesses.source import Source
+from hermarium.settings import Settings
+
+# By its key under `sources`. Modules load on demand, so a harness that is off costs nothing.
+REGISTRY = {
+    "hermes": "hermarium.harnesses.hermes.homes",
+}
+
+
+class Harness(Protocol):
+    def places(self, settings: Settings) -> list[Path]:
+        """Where its stores would be."""
+
+    def discover(self, settings: Settings) -> list[Source]:
+        """The stores that exist."""
+
+
+def harness(name: str) -> Harness:
+    return cast(Harness, import_module(REGISTRY[name]))
+
+
+def is_enabled(settings: Settings, name: str) -> bool:
+    section = getattr(settings.sources, name)
+    return any(each.enabled for each in (section if isinstance(section, list) else [section]))
+
+
+def discover(settings: Settings) -> list[Source]:
+    return [source for name in REGISTRY if is_enabled(settings, name) for source in harness(name).discover(settings)]
+
+
+def places_tried(settings: Settings) -> list[Path]:
+    return [place for name in REGISTRY if is_enabled(settings, name) for place in harness(name).places(settings)]

@@ -1,0 +1,1 @@
+"""All that Hermarium knows about Hermes Agent, from release 0.13 to schema 33."""

@@ -1,0 +1,151 @@
+"""How sessions relate to each other, and which chat each belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from hermarium.codec import json_object
+from hermarium.harnesses.times import epoch
+from hermarium.model import Chat, Relation
+
+_MARKERS: dict[str, Relation] = {"_delegate_from": "subagent", "_branched_from": "branch", "_reset_from": "reset"}
+_RESETS = {"session_reset", "new_session", "idle", "daily", "suspended"}
+_SAME_MOMENT = 2.0
+
+
+class Origin(NamedTuple):
+    chat: Chat
+    user_name: str | None
+    shared: bool  # Several people write to the session, so Hermes puts "[Name] " before each message.
+
+
+class Place(NamedTuple):
+    parent: str | None
+    relation: Relation | None
+    origin: Origin | None
+
+
+class Head(Struct, gc=False):
+    """The little of a session's row that lineage needs."""
+
+    id: str
+    digest: int
+    source: str
+    user: str | None
+    key: str | None
+    parent: str | None
+    marked: tuple[Relation, str] | None
+    started_at: float
+    ended_at: float | None
+    end_reason: str | None
+    origin: Origin | None
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any], digest: int) -> "Head":
+        get = record.get
+        parent, config = get("parent_session_id"), json_object(get("model_config"))
+        # A continuation inherits markers, so one counts only if it names the parent. Pruning clears the parent.
+        markers = [(relation, config[key]) for key, relation in _MARKERS.items() if isinstance(config.get(key), str)]
+        marked = next((marker for marker in markers if parent in (marker[1], None)), None)
+        times = epoch(get("started_at")) or 0.0, epoch(get("ended_at"))
+        origin = _origin(record, json_object(get("origin_json")))
+        source = get("source") or "unknown"
+        return cls(
+            str(record["id"]),
+            digest,
+            source,
+            get("user_id"),
+            get("session_key"),
+            parent,
+            marked,
+            *times,
+            get("end_reason"),
+            origin,
+        )
+
+
+class Lineage:
+    def __init__(self, heads: Iterable[Head], routes: Iterable[Mapping[str, Any]]) -> None:
+        self._heads = {head.id: head for head in sorted(heads, key=lambda head: head.started_at)}
+        self._links = {head.id: self._link(head) for head in self._heads.values()}
+        self._link_resets()
+        self._origins = {head.id: head.origin for head in self._heads.values() if head.origin}
+        for route in routes:
+            details = route.get("origin")
+            origin = _origin(route, details if isinstance(details, dict) else {})
+            # Before 0.18 only a chat's current session is tied to it; the earlier ones follow from their links.
+            session_id = str(route.get("session_id"))
+            while origin and session_id in self._heads and session_id not in self._origins:
+                self._origins[session_id] = origin
+                session_id = self._same_chat(session_id) or ""
+        for session_id in self._heads:
+            if session_id not in self._origins and (origin := self._origins.get(self._same_chat(session_id) or "")):
+                self._origins[session_id] = origin
+
+    def place_of(self, session_id: str) -> Place:
+        return Place(*self._links[session_id], self._origins.get(session_id))
+
+    def started_at(self, session_id: str) -> float:
+        return self._heads[session_id].started_at
+
+    def _same_chat(self, session_id: str) -> str | None:
+        parent, relation = self._links[session_id]
+        same_source = parent in self._heads and self._heads[parent].source == self._heads[session_id].source
+        return parent if same_source and relation != "subagent" else None
+
+    def _link(self, head: Head) -> tuple[str | None, Relation | None]:
+        if head.marked:
+            return head.marked[1], head.marked[0]
+        if head.source == "subagent":
+            return head.parent, "subagent"
+        if head.parent is None or head.parent == head.id:
+            return None, None
+        parent = self._heads.get(head.parent)
+        if parent is None:
+            return head.parent, "continuation"
+        # Old subagents have no marker. They start while their parent runs, and nobody ends them.
+        after = parent.ended_at is None or head.started_at >= parent.ended_at
+        if parent.end_reason == "compression" and after:
+            return parent.id, "continuation"
+        if parent.end_reason == "branched" and after:
+            return parent.id, "branch"
+        if parent.end_reason in _RESETS and after:
+            return parent.id, "reset"
+        return parent.id, "subagent"
+
+    def _link_resets(self) -> None:
+        """Before 0.20 a reset leaves no link: only a chat's next session, or one that starts as another ends."""
+        latest: dict[str, Head] = {}
+        ended: defaultdict[tuple[str, str | None, int], list[Head]] = defaultdict(list)
+        for head in self._heads.values():
+            if self._links[head.id][1] == "subagent":
+                continue
+            if head.key:
+                before = [latest[head.key]] if head.key in latest else []
+                latest[head.key] = head
+            else:
+                second = int(head.started_at)
+                near = [
+                    each for at in range(second - 2, second + 2) for each in ended.get((head.source, head.user, at), ())
+                ]
+                before = [each for each in near if abs(head.started_at - (each.ended_at or 0)) < _SAME_MOMENT][-1:]
+                ended[head.source, head.user, int(head.ended_at or 0)].append(head)
+            if before and before[0].end_reason in _RESETS and self._links[head.id][1] is None:
+                self._links[head.id] = before[0].id, "reset"
+
+
+def _origin(record: Mapping[str, Any], details: Mapping[str, Any]) -> Origin | None:
+    def text(*values: object) -> str | None:
+        return next((str(value) for value in values if value not in (None, "")), None)
+
+    chat_id = text(record.get("chat_id"), details.get("chat_id"))
+    if chat_id is None:
+        return None
+    kind = text(record.get("chat_type"), details.get("chat_type"))
+    name = text(record.get("display_name"), details.get("chat_name"))
+    chat = Chat(chat_id, name, kind, text(record.get("thread_id"), details.get("thread_id")))
+    user = text(record.get("user_id"), details.get("user_id"))
+    shared = kind not in ("dm", None) and not str(record.get("session_key")).endswith(f":{user}")
+    return Origin(chat, text(details.get("user_name"), name if kind == "dm" else None), shared)

@@ -1,0 +1,124 @@
+"""One Hermes profile as a source."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from hermarium import disk
+from hermarium.codec import checksum
+from hermarium.errors import HermariumError
+from hermarium.harnesses.hermes.lineage import Lineage
+from hermarium.harnesses.hermes.media import Media
+from hermarium.harnesses.hermes.rows import RowReader
+from hermarium.harnesses.hermes.sessions import session_of
+from hermarium.harnesses.hermes.store import NO_ROWS, Store, Tally
+from hermarium.harnesses.readonly import database_stamp
+from hermarium.harnesses.source import OVERLAP, Attachment, Entry, Listing, Source, Survey, Transcript
+from hermarium.model import Problem
+from hermarium.settings import read_yaml
+
+_LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
+
+
+class HermesSource(Source):
+    harness = "hermes"
+    replays = True
+
+    def __init__(self, profile: str, home: Path, root: Path, database: Path, allow_dirs: Sequence[Path]) -> None:
+        super().__init__(profile, home)
+        self.database, self.config = database, home / "config.yaml"
+        self.routes_file = home / "sessions" / "sessions.json"
+        self._media = Media(home, root, allow_dirs)
+        self._store: Store | None = None
+        self._lineage = Lineage([], [])
+        self._model: tuple[str, str | None, str | None] = ("-", None, None)
+
+    def stamp(self) -> str:
+        return f"{database_stamp(self.database)} {disk.stamp(self.config, self.routes_file, *self._media.folders)}"
+
+    def survey(self, memo: str | None) -> Survey:
+        survey = Survey(listings=[], memo=memo)
+        self._read_model(survey)
+        if memo is None and database_stamp(self.database) == "- -":
+            return survey  # A profile that has not run yet.
+        store = self._store = Store(self.database)
+        if memo and not store.follows(memo):
+            message = "was replaced by an older or different database. The vault keeps what both held."
+            survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
+        survey.memo = store.high_water()
+        tallies = store.tallies()
+        heads = store.heads(tallies)
+        self._lineage = Lineage(heads, store.routes(self.routes_file))
+        for head in heads:
+            tally, place = tallies.get(head.id, NO_ROWS), self._lineage.place_of(head.id)
+            fingerprint = f"{checksum(f'{head.digest}{tally}{place}'):x}"
+            copies_from = place.parent if place.relation in ("branch", "continuation") else None
+            survey.listings.append(
+                Listing(head.id, fingerprint, tally.last_at or head.started_at, tally.rows, copies_from)
+            )
+        return survey
+
+    def _read_model(self, survey: Survey) -> None:
+        stamp = disk.stamp(self.config)
+        if stamp != self._model[0]:
+            try:
+                config = read_yaml(self.config) if self.config.exists() else {}
+            except (HermariumError, OSError) as error:
+                survey.problems.append(Problem(str(self.config), str(error)))
+                return
+            model = config.get("model")
+            section = model if isinstance(model, dict) else {"default": model, "provider": config.get("provider")}
+            name, provider = section.get("default") or section.get("model"), section.get("provider")
+            self._model = stamp, str(name) if name else None, str(provider) if provider else None
+        _, survey.model, survey.provider = self._model
+
+    def read(self, listing: Listing, cursor: str | None) -> Transcript:
+        store = self._store
+        assert store is not None, "read follows survey"
+        record, place = store.session(listing.id), self._lineage.place_of(listing.id)
+        session = session_of(listing.id, record, store.usage(listing.id), place, self._lineage.started_at(listing.id))
+        tally, ids = self._appended(store, listing.id, Tally.parse(cursor)) if cursor else (None, [])
+        appended = tally is not None
+        if tally is None:
+            tally = store.tally(listing.id)
+            ids = store.row_ids(listing.id, 0, tally.last_id)
+        brief = store.first_prompt(listing.id) if session.channel == "cron" or place.relation == "subagent" else None
+        reader = RowReader(store.row_columns, session, place, brief, self._media.cached_text)
+
+        def entries() -> Iterator[Entry]:
+            count = 0
+            for values in store.rows(ids):
+                count += 1
+                yield reader.entry(values)
+            transcript.interrupted = count < len(ids) or (not appended and len(ids) < tally.rows)
+
+        transcript = Transcript(
+            session=session,
+            entries=entries(),
+            appended=appended,
+            cursor=str(tally),
+            system_prompt=store.prompt(record.get("system_prompt_hash")) or record.get("system_prompt"),
+            tools=store.prompt(record.get("tool_names")),
+        )
+        return transcript
+
+    @staticmethod
+    def _appended(store: Store, session_id: str, before: Tally) -> tuple[Tally | None, list[int]]:
+        """The rows to read if the session has only grown. The last few come again, since Hermes amends them."""
+        tally = store.tally(session_id)
+        if tally.rows - before.rows > _LONGEST_APPEND or store.tally(session_id, before.last_id) != before:
+            return None, []
+        return tally, store.row_ids(session_id, tally.rows - before.rows + OVERLAP, tally.last_id)
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+        self._store, self._lineage = None, Lineage([], [])
+
+    def cache_path(self, attachment: Attachment) -> str | None:
+        return self._media.cache_path(attachment.path)
+
+    def locate(self, attachment: Attachment, at: float) -> Path | str:
+        return self._media.locate(attachment.path, at)
+
+    def cached_files(self) -> Iterable[Attachment]:
+        return self._media.cached_files()

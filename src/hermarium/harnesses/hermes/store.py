@@ -1,0 +1,140 @@
+"""The queries on `state.db`. Hermes adds columns without always saying so, so they are probed for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hermarium.codec import checksum, json_object, loads
+from hermarium.errors import SourceError
+from hermarium.harnesses.hermes.lineage import Head
+from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
+from hermarium.harnesses.times import epoch
+
+_PAGE = 256  # In DELETE mode a query blocks Hermes' writes, so each is kept short.
+_LAST_ID = (1 << 63) - 1
+LEADING_COLUMNS = ("id", "role", "content", "timestamp", "active", "compacted")
+# Hermes works these out from the rest, and fills them in later.
+_DERIVED_COLUMNS = ("session_id", "display_identity", "display_order")
+
+
+class Tally(NamedTuple):
+    """Changes with any insert, delete, undo or compression, and needs only an index."""
+
+    rows: int
+    last_id: int
+    active: int
+    times: int
+    last_at: float
+
+    def __str__(self) -> str:
+        return " ".join(map(repr, self))
+
+    @classmethod
+    def parse(cls, text: str) -> "Tally":
+        *counts, last_at = text.split()
+        rows, last_id, active, times = map(int, counts)
+        return cls(rows, last_id, active, times, float(last_at))
+
+
+NO_ROWS = Tally(0, 0, 0, 0, 0.0)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise SourceError(f"{path} has gone. The vault keeps what it held.")
+        self._database = ReadOnlyDatabase(path)
+        try:
+            present = self._database.columns("messages")
+            if not {"id", "session_id", "role"} <= set(present) or "id" not in self._database.columns("sessions"):
+                raise SourceError(f"{path} is damaged, or is not Hermes' database: it has no sessions and messages.")
+        except SourceError:
+            self.close()
+            raise
+
+        def column(name: str, default: str) -> str:
+            return f"ifnull({name}, {default})" if name in present else default
+
+        self.row_columns = [name for name in present if name not in LEADING_COLUMNS + _DERIVED_COLUMNS]
+        active, at = column("active", "1"), column("timestamp", "0")
+        leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}"
+        self._select_rows = f"SELECT {', '.join(filter(None, [leading, quoted(self.row_columns)]))} FROM messages"
+        self._tally = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
+
+    def tallies(self) -> dict[str, Tally]:
+        found = self._database.all(f"SELECT session_id, {self._tally} FROM messages GROUP BY session_id")
+        return {str(session_id): _tally(values) for session_id, *values in found if session_id is not None}
+
+    def tally(self, session_id: str, through: int = _LAST_ID) -> Tally:
+        query = f"SELECT {self._tally} FROM messages WHERE session_id = ? AND +id <= ?"
+        return _tally(self._database.all(query, (session_id, through))[0])
+
+    def heads(self, tallies: Mapping[str, Tally]) -> list[Head]:
+        """Every session, and one for each id that has rows but no session: real databases have many."""
+        names = [name for name in self._database.columns("sessions") if name != "system_prompt"]
+        prompt = "octet_length(system_prompt)" if "system_prompt" in self._database.columns("sessions") else "0"
+        query = f"SELECT rowid, {prompt}, {quoted(names)} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT 1000"
+        heads, after = {}, -_LAST_ID
+        while page := self._database.all(query, (after,)):
+            for after, *values in page:  # noqa: B007
+                head = Head.of(dict(zip(names, values[1:], strict=True)), checksum(repr(values)))
+                heads[head.id] = head
+        orphans = [Head.of({"id": key, "started_at": tallies[key].last_at}, 0) for key in tallies.keys() - heads.keys()]
+        return [*heads.values(), *orphans]
+
+    def routes(self, mirror: Path) -> list[dict[str, Any]]:
+        """Each chat's current session. A mirror caught half written is read again when it is whole."""
+        entries = json_object(mirror.read_bytes()) if mirror.is_file() else {}
+        for row in self._database.records("gateway_routing"):
+            entries[row["session_key"]] = json_object(row["entry_json"])
+        return [{"session_key": key, **entry} for key, entry in entries.items() if isinstance(entry, dict)]
+
+    def session(self, session_id: str) -> dict[str, Any]:
+        return next(iter(self._database.records("sessions", "id = ?", (session_id,))), {})
+
+    def usage(self, session_id: str) -> list[dict[str, Any]]:
+        return self._database.records("session_model_usage", "session_id = ?", (session_id,))
+
+    def prompt(self, digest: str | None) -> str | None:
+        found = self._database.records("system_prompts", "hash = ?", (digest,)) if digest else []
+        return str(found[0]["prompt"]) if found else None
+
+    def first_prompt(self, session_id: str) -> int | None:
+        query = "SELECT min(+id) FROM messages WHERE session_id = ? AND role = 'user'"
+        row_id: int | None = self._database.all(query, (session_id,))[0][0]
+        return row_id
+
+    def row_ids(self, session_id: str, last: int, through: int) -> list[int]:
+        """The `last` ids up to one, or with 0 all of them."""
+        query = "SELECT id FROM messages WHERE session_id = ? AND +id <= ? ORDER BY +id DESC LIMIT ?"
+        return [row_id for (row_id,) in reversed(self._database.all(query, (session_id, through, last or -1)))]
+
+    def rows(self, ids: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+        """LEADING_COLUMNS, then `row_columns`. Stops at the first page from which rows have vanished."""
+        query = f"{self._select_rows} WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        for start in range(0, len(ids), _PAGE):
+            wanted = list(ids[start : start + _PAGE])
+            page = self._database.all(query, (str(wanted),))
+            if len(page) < len(wanted):
+                return
+            yield from page
+
+    def high_water(self) -> str:
+        """The newest row's id and time. Hermes never gives an id twice, so they show a swapped database."""
+        newest = self._database.all(f"{self._select_rows} ORDER BY id DESC LIMIT 1")
+        return f"[{newest[0][0]}, {epoch(newest[0][3]) or 0}]" if newest else "[0, 0]"
+
+    def follows(self, high_water: str) -> bool:
+        row_id, at = loads(high_water)
+        if row := next(self.rows([row_id]), None):
+            return bool((epoch(row[3]) or 0) == at)
+        counters = self._database.records("sqlite_sequence", "name = 'messages'")
+        return bool(row_id <= (counters[0]["seq"] if counters else 0))
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _tally(values: Sequence[Any]) -> Tally:
+    rows, last_id, active, times, last_at = values
+    return Tally(rows, last_id, active, times, epoch(last_at) or 0.0) if rows else NO_ROWS

@@ -1,0 +1,59 @@
+"""Reads another program's SQLite database without harming it: never writable, and no lock held between queries."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from hermarium import disk
+from hermarium.errors import SourceError
+
+_PATIENCE_MS = 5000
+
+
+def log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def database_stamp(path: Path) -> str:
+    return disk.stamp(path, log_of(path))
+
+
+class ReadOnlyDatabase:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._columns: dict[str, list[str]] = {}
+        # SQLite can't make its side files in a read-only folder. With no log there, the main file is all there is.
+        frozen = not os.access(path.parent, os.W_OK) and not log_of(path).exists()
+        uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * frozen}"
+        try:
+            self._connection = apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+        except apsw.Error as error:
+            raise SourceError(f"{path} can't be opened: {error}") from None
+        self._connection.set_busy_timeout(_PATIENCE_MS)
+
+    def all(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except (apsw.Error, UnicodeDecodeError) as error:
+            raise SourceError(f"{self.path} can't be read: {error}") from None
+
+    def records(self, table: str, condition: str = "true", parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+        """Whole rows by column name. A table that doesn't exist has none."""
+        names = self.columns(table)
+        found = self.all(f'SELECT {quoted(names)} FROM "{table}" WHERE {condition}', parameters) if names else []
+        return [dict(zip(names, row, strict=True)) for row in found]
+
+    def columns(self, table: str) -> list[str]:
+        if table not in self._columns:
+            self._columns[table] = [name for (name,) in self.all("SELECT name FROM pragma_table_info(?)", (table,))]
+        return self._columns[table]
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def quoted(names: Sequence[str]) -> str:
+    return ", ".join('"{}"'.format(name.replace('"', '""')) for name in names)

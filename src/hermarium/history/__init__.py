@@ -1,0 +1,1 @@
+"""Every bot's conversations and files, as the faces show them."""

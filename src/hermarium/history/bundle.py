@@ -1,0 +1,186 @@
+"""A bot's whole history as one JSON value, with a transcript for each day."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from hermarium import days
+from hermarium.history import links
+from hermarium.history.sessions import ShownToolCall, by_message, moment, shown
+from hermarium.model import Direction, File, Message
+from hermarium.vault import View
+from hermarium.vault.queries import records
+from hermarium.vault.queries.bots import find_bot
+from hermarium.vault.queries.sessions import StoredSession, recent_sessions
+
+_MONTHS = "January February March April May June July August September October November December"
+
+
+class _Camel(Struct, rename="camel", kw_only=True):
+    id: str
+    bot_id: str
+
+
+class Conversation(_Camel, kw_only=True):
+    title: str | None
+    channel: str
+    chat_id: str | None
+    chat_name: str | None
+    thread_id: str | None
+    parent_id: str | None
+    relation: str | None
+    gone: bool
+    started_at: datetime
+    last_message_at: datetime
+    message_count: int
+
+
+class BundleMessage(_Camel, kw_only=True):
+    conversation_id: str
+    role: str
+    direction: Direction | None
+    text: str
+    created_at: datetime
+    date: date
+    state: str
+    gone: bool
+    sender: str | None
+    reply_to: str | None
+    reasoning: str | None
+    tool_calls: list[ShownToolCall]
+    file_ids: list[str]
+
+
+class BundleFile(_Camel, kw_only=True):
+    conversation_id: str | None
+    message_id: str | None
+    name: str
+    type: str
+    size: int | None
+    checksum: str | None
+    direction: Direction
+    display_path: str
+    created_at: datetime
+    missing: str | None
+    url: str
+
+
+class DayTranscript(_Camel, kw_only=True):
+    date: date
+    display_path: str
+    message_count: int
+    message_ids: list[str]
+    file_ids: list[str]
+
+
+class Bundle(Struct):
+    conversations: list[Conversation]
+    messages: list[BundleMessage]
+    files: list[BundleFile]
+    transcripts: list[DayTranscript]
+
+
+def month_folder(day: date) -> str:
+    """In English whatever the locale, since scripts look for these paths."""
+    return f"{_MONTHS.split()[day.month - 1]} {day.year}"
+
+
+def transcript_path(day: date) -> str:
+    return f"Conversation History/{month_folder(day)}/Conversation - {day:%d/%m/%Y}.md"
+
+
+def file_path(file: File, day: date) -> str:
+    side = "Input" if file.direction == "inbound" else "Output"
+    return f"{side}/Files History/{month_folder(day)}/{day:%d-%m-%Y}/{file.name}"
+
+
+def bot_bundle(view: View, bot_name: str) -> Bundle:
+    bot = find_bot(view, bot_name)
+    messages = records.messages_with_ids(view, records.message_ids(view, view.messages.c.bot_id == bot.row_id))
+    files = records.files_where(view, view.files.c.bot_id == bot.row_id)
+    return bundle_of(view, bot.id, recent_sessions(view, bot_id=bot.row_id, background=True), messages, files)
+
+
+def bundle_of(
+    view: View, bot: str, sessions: Iterable[StoredSession], messages: Iterable[Message], files: list[File]
+) -> Bundle:
+    carried = by_message(files)
+    bundled = [_message(view, bot, message, carried[message.id]) for message in messages if not message.repeated]
+    bundled_files = sorted((_file(view, bot, file) for file in files), key=lambda file: (file.created_at, file.id))
+    by_day, files_by_day = defaultdict[date, list[BundleMessage]](list), defaultdict[date, list[str]](list)
+    for message in bundled:
+        by_day[message.date].append(message)
+    for file in bundled_files:
+        files_by_day[file.created_at.astimezone(view.zone).date()].append(file.id)
+    transcripts = [
+        DayTranscript(
+            id=f"{bot}-{day}",
+            bot_id=bot,
+            date=day,
+            display_path=transcript_path(day),
+            message_count=sum(message.role != "notice" for message in of_day),
+            message_ids=[message.id for message in of_day],
+            file_ids=files_by_day[day],
+        )
+        for day, of_day in sorted(by_day.items())
+    ]
+    in_order = sorted(sessions, key=lambda session: (session.started_at, session.id))
+    return Bundle(list(map(_conversation, in_order)), bundled, bundled_files, transcripts)
+
+
+def _conversation(session: StoredSession) -> Conversation:
+    chat = session.chat
+    return Conversation(
+        id=session.id,
+        bot_id=session.bot,
+        title=session.title,
+        channel=session.channel,
+        chat_id=chat.id if chat else None,
+        chat_name=chat.name if chat else None,
+        thread_id=chat.thread if chat else None,
+        parent_id=session.parent,
+        relation=session.relation,
+        gone=session.gone,
+        started_at=moment(session.started_at),
+        last_message_at=moment(session.last_at),
+        message_count=session.messages,
+    )
+
+
+def _message(view: View, bot: str, message: Message, files: list[File]) -> BundleMessage:
+    directions: dict[str, Direction] = {"human": "inbound", "bot": "outbound"}
+    same: dict[str, Any] = {
+        name: getattr(message, name)
+        for name in ("id", "role", "text", "state", "gone", "sender", "reply_to", "reasoning")
+    }
+    return BundleMessage(
+        bot_id=bot,
+        conversation_id=message.session,
+        direction=directions.get(message.role),
+        created_at=moment(message.at),
+        date=days.day_of(message.at, view.zone),
+        tool_calls=shown(message, ()).tool_calls,
+        file_ids=sorted(file.id for file in files),
+        **same,
+    )
+
+
+def _file(view: View, bot: str, file: File) -> BundleFile:
+    return BundleFile(
+        id=file.id,
+        bot_id=bot,
+        conversation_id=file.session,
+        message_id=file.message,
+        name=file.name,
+        type=file.media_type,
+        size=file.size,
+        checksum=file.sha256,
+        direction=file.direction,
+        display_path=file_path(file, days.day_of(file.at, view.zone)),
+        created_at=moment(file.at),
+        missing=file.missing,
+        url=links.file_bytes(bot, file.id),
+    )

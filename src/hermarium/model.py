@@ -1,0 +1,221 @@
+"""The records that flow from harnesses into the vault, and from one vault to another.
+
+Times are UTC epoch seconds. Records name each other by public ids, never by a vault's own row numbers.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Relation = Literal["continuation", "reset", "branch", "subagent"]
+Role = Literal["human", "bot", "notice"]
+State = Literal["kept", "undone"]
+Direction = Literal["inbound", "outbound"]
+# live: in the model's context. compacted: summarised away. superseded: the harness has edited the row since.
+RowStatus = Literal["live", "compacted", "undone", "superseded"]
+# call: a bot message with tool calls and no text. result: the row answers that message's tool call.
+# aside: said inside a tool result, or in a later row of the same message.
+LinkKind = Literal["human", "bot", "call", "notice", "summary", "result", "aside"]
+
+COMPACTION = "compaction"  # The `Message.kind` of a summary that replaced earlier turns.
+
+
+class Bot(Struct, kw_only=True):
+    """A Hermes profile, or another harness as a whole, on one machine."""
+
+    key: str
+    machine: str
+    machine_name: str
+    harness: str
+    profile: str
+    home: str
+    model: str | None = None
+    provider: str | None = None
+
+
+class Chat(Struct, frozen=True):
+    id: str
+    name: str | None = None
+    kind: str | None = None
+    thread: str | None = None
+
+
+class Usage(Struct, kw_only=True, omit_defaults=True):
+    """Tokens and cost on one model. `input` excludes cached tokens, and `output` includes reasoning."""
+
+    model: str = ""
+    provider: str = ""
+    calls: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+    cost: float | None = None  # US dollars. None is unknown, which is not zero.
+    cost_estimated: bool = True
+
+
+class Session(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    channel: str
+    started_at: float
+    ended_at: float | None = None
+    end_reason: str | None = None
+    title: str | None = None
+    parent: str | None = None
+    relation: Relation | None = None
+    chat: Chat | None = None
+    cwd: str | None = None
+    model: str | None = None
+    archived: bool = False  # Hidden by its harness.
+    merged: bool = False  # Written by tidy.
+    gone: bool = False
+    usage: list[Usage] = []
+    fields: str = "{}"  # The harness's own record, as JSON.
+
+
+class Prompt(Struct):
+    """One version of a session's system prompt or tool schemas, and the first row that we saw with it."""
+
+    session: str
+    kind: Literal["system", "tools"]
+    text: str
+    first_row: int = 0
+
+
+class ToolCall(Struct, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str
+    result: str | None = None
+    failed: bool = False
+
+
+class Message(Struct, kw_only=True, omit_defaults=True):
+    """What was said. Readers leave `id`, `session` and `position` to sync."""
+
+    role: Role
+    text: str
+    at: float
+    id: str = ""
+    session: str = ""
+    position: int = 0  # Orders a session: `at` in microseconds, raised where the clock went back.
+    kind: str | None = None  # What sort of notice: compaction, cron, brief, system…
+    state: State = "kept"
+    gone: bool = False
+    compacted: bool = False
+    repeated: bool = False  # Tidy copied it from other sessions, so it is neither counted nor searched.
+    captured: bool = False  # Seen as it happened; no row stands behind it.
+    sender: str | None = None
+    reply_to: str | None = None
+    recall: str | None = None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    usage: Usage | None = None  # Where the harness stores it for each reply.
+    tool_calls: list[ToolCall] = []
+
+
+class Link(Struct, array_like=True, frozen=True, gc=False):
+    """Ties a row to a message, with enough to recognise a later copy of it."""
+
+    message: str
+    kind: LinkKind
+    signature: int = 0
+    copy: bool = False
+
+
+class Row(Struct, kw_only=True, omit_defaults=True):
+    """What the harness stored, as it was. Readers fill the fields down to `status`."""
+
+    key: str
+    at: float
+    role: str  # user, assistant, tool, or whatever else the harness calls it.
+    content: str | None = None  # The main text, kept apart so that it is stored once with its message.
+    fields: str = "{}"  # The rest of the record, as JSON.
+    status: RowStatus = "live"
+    session: str = ""
+    number: int = 0  # Orders a session. Versions of an edited row share it.
+    digest: int = 0
+    gone: bool = False
+    opens: bool = False  # The model's context starts afresh at this row.
+    links: list[Link] = []
+
+
+class File(Struct, kw_only=True, omit_defaults=True):
+    """Has `sha256`, or says in `missing` why it has no bytes. A cached file may have no message."""
+
+    id: str
+    name: str
+    direction: Direction
+    at: float
+    media_type: str = "application/octet-stream"
+    path: str = ""  # Where the harness kept it.
+    session: str | None = None
+    message: str | None = None
+    size: int | None = None
+    sha256: str | None = None
+    missing: str | None = None
+
+
+class Part(Struct):
+    """One link in a chain of request pieces. Requests that share a prefix share its parts."""
+
+    session: str
+    id: str
+    parent: str | None
+    text: str
+
+
+class Call(Struct, kw_only=True, omit_defaults=True):
+    """One captured attempt at a model request. Reconstructed calls are computed from rows, and not stored."""
+
+    id: str
+    session: str
+    at: float
+    ended_at: float | None = None
+    purpose: str = "main"  # Or the side job that asked: review, title, compression…
+    usage: Usage | None = None
+    failed: bool = False
+    details: str = "{}"  # JSON that trace owns: the request's chain tips, the turn, the error.
+    response: str | None = None
+
+
+class Tombstone(Struct, frozen=True):
+    """What the owner had forgotten, and must never come back."""
+
+    kind: Literal["bot", "session", "message", "file", "before"]
+    target: str
+
+
+class RowMark(Struct):
+    session: str
+    number: int
+    digest: int
+    status: RowStatus
+    gone: bool
+
+
+class MessageMark(Struct):
+    id: str
+    state: State
+    gone: bool
+    compacted: bool
+
+
+class Batch(Struct, kw_only=True, omit_defaults=True):
+    """One bot's records, written all or not at all. Writing a record again replaces it."""
+
+    sessions: list[Session] = []
+    prompts: list[Prompt] = []
+    rows: list[Row] = []
+    messages: list[Message] = []
+    files: list[File] = []
+    parts: list[Part] = []
+    calls: list[Call] = []
+    row_marks: list[RowMark] = []
+    message_marks: list[MessageMark] = []
+
+
+class Problem(Struct, frozen=True):
+    source: str
+    message: str

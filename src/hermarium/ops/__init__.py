@@ -1,0 +1,1 @@
+"""Running Hermarium: health, checks, backups, tokens and the service."""

@@ -1,0 +1,183 @@
+"""Copies what the sources hold into the vault: incrementally, newest first, and one process at a time."""
+
+import gc
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from hermarium import harnesses
+from hermarium.errors import HermariumError, SourceError
+from hermarium.harnesses.source import Source, Survey
+from hermarium.model import Problem
+from hermarium.sync import identity
+from hermarium.sync.importer import Importer, source_errors
+from hermarium.sync.outbox import WriterThread
+from hermarium.vault import OWNER, Vault
+from hermarium.vault.ledger import Ledger, local_bots
+from hermarium.vault.queries.bots import all_bots
+from hermarium.vault.registry import assign_alias, has_wanted_alias
+
+Progress = Callable[[int, int], None]  # Rows done, of how many.
+FOREVER = -1.0
+
+
+class Busy(HermariumError):
+    """Another process is syncing."""
+
+
+class Report(Struct):
+    """What one run added or changed."""
+
+    sessions: int = 0
+    messages: int = 0
+    files: int = 0
+    errors: list[Problem] = []
+
+
+class _Pass(Struct):
+    source: Source
+    ledger: Ledger
+    stamp: str | None
+    survey: Survey
+    importer: Importer
+    audited: str | None
+
+
+@contextmanager
+def sync_lock(vault: Vault, wait: float = FOREVER) -> Iterator[None]:
+    """The system holds it for the process, so one that dies can't keep it."""
+    lock = FileLock(vault.folder / "sync.lock")
+    try:
+        lock.acquire(wait, poll_interval=0.01)
+    except Timeout:
+        raise Busy("Another Hermarium process is syncing.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def last_synced(vault: Vault) -> float | None:
+    mark = vault.folder / "last-sync"
+    return mark.stat().st_mtime if mark.exists() else None
+
+
+def note_synced(vault: Vault) -> None:
+    (vault.folder / "last-sync").touch()
+
+
+def is_behind(vault: Vault) -> bool:
+    stamps = {identity.place_of_bot(bot): bot.stamp for bot in local_bots(vault)}
+    return any(stamps.get(identity.place_of(each)) != stamp_of(each) for each in harnesses.discover(vault.settings))
+
+
+def stamp_of(source: Source) -> str:
+    try:
+        return source.stamp()
+    except OSError as error:
+        return str(error)
+
+
+def sync(
+    vault: Vault,
+    *,
+    sources: Sequence[Source] | None = None,
+    skip: Sequence[Source] = (),
+    full: bool = False,
+    audit: bool = True,
+    wait: float = FOREVER,
+    progress: Progress = lambda done, total: None,
+) -> Report:
+    """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds."""
+    report, writer = Report(), WriterThread()
+    sources = harnesses.discover(vault.settings) if sources is None else sources
+    with sync_lock(vault, wait), ExitStack() as cleanup:
+        cleanup.callback(writer.close)
+        places = {identity.place_of(source) for source in sources}
+        stored = {identity.place_of_bot(bot): bot for bot in local_bots(vault)}
+        homeless = [bot for place, bot in stored.items() if place not in places]
+        passes = []
+        for source in sources:
+            bot, stamp = stored.get(identity.place_of(source)), stamp_of(source)
+            if source in skip or (bot and (bot.forgotten or (bot.stamp == stamp and not full))):
+                continue
+            cleanup.callback(source.close)
+            if begun := _begin(vault, source, bot, homeless, writer, report):
+                begun.stamp = stamp
+                if audit or full:
+                    begun.audited = begun.importer.audit(begun.audited, everything=full)
+                passes.append(begun)
+        with _collecting_rarely():
+            _take_turns(passes, progress)
+        for each in passes:
+            _conclude(each, report)
+        _apply_names(vault)
+        note_synced(vault)
+    return report
+
+
+def _begin(
+    vault: Vault, source: Source, bot: Any, homeless: list[Any], writer: WriterThread, report: Report
+) -> _Pass | None:
+    try:
+        with source_errors():
+            survey = source.survey(bot.memo if bot else None)
+    except SourceError as error:
+        problem = Problem(str(source.home), str(error))
+        Ledger(vault, identity.enrolled(vault, source, None, bot)).conclude([problem], [], stamp=None)
+        report.errors.append(problem)
+        return None
+    if bot is None and (bot := identity.moved_bot(vault, source, survey, homeless)):
+        homeless.remove(bot)
+    ledger = Ledger(vault, identity.enrolled(vault, source, survey, bot))
+    return _Pass(source, ledger, None, survey, Importer(ledger, source, survey, writer), bot.audited if bot else None)
+
+
+def _take_turns(passes: Sequence[_Pass], progress: Progress) -> None:
+    done, total = 0, sum(listing.size for each in passes for listing in each.importer.plan)
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+        progress(done, total)
+
+    turns = deque(each.importer.run(advance) for each in passes)
+    while turns:
+        for _ in turns[0]:
+            turns.rotate(-1)
+            break
+        else:
+            turns.popleft()
+
+
+def _conclude(finished: _Pass, report: Report) -> None:
+    importer, survey = finished.importer, finished.survey
+    stamp = None if importer.problems else finished.stamp
+    finished.ledger.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
+    report.sessions += importer.sessions
+    report.messages += importer.messages
+    report.files += importer.files
+    report.errors += [*importer.problems, *survey.events]
+
+
+def _apply_names(vault: Vault) -> None:
+    with vault.read(OWNER) as view:
+        renamed = [bot.row_id for bot in all_bots(view) if not has_wanted_alias(vault.settings, bot, bot.id)]
+    for bot_id in renamed:
+        with vault.write() as transaction:
+            assign_alias(transaction, vault.settings, bot_id)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """An import makes millions of short-lived objects and no cycles, so looking for cycles only costs time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

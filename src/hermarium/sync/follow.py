@@ -1,0 +1,111 @@
+"""Keeps the vault up to date for as long as a server runs.
+
+It polls the sources' stamps, which works the same on every file system, mounted homes included.
+"""
+
+import logging
+import threading
+import time
+
+from hermarium import harnesses
+from hermarium.errors import HermariumError
+from hermarium.harnesses.source import Source
+from hermarium.redact import mask
+from hermarium.sync import Busy, identity, note_synced, stamp_of, sync
+from hermarium.vault import Vault
+from hermarium.vault.ledger import local_bots
+
+_QUICKEST_POLL = 0.08
+_IDLE_SHARE = 0.005  # Of one core. A store whose stamp is slow to take is polled less often.
+_DISCOVER_EVERY = 3.0
+_AUDIT_EVERY = 60.0
+_LONGEST_BACKOFF = 300.0
+_log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Watch:
+    def __init__(self, source: Source) -> None:
+        self.source, self.stamp = source, ""
+        self.poll_at = self.retry_at = self.backoff = 0.0
+
+    def is_due(self, now: float, share: float) -> bool:
+        if now < self.poll_at:
+            return False
+        began = time.thread_time()
+        before, self.stamp = self.stamp, stamp_of(self.source)
+        self.poll_at = now + (time.thread_time() - began) / share
+        return self.stamp != before or 0 < self.retry_at <= now
+
+    def record(self, *, failed: bool) -> None:
+        self.backoff = min(self.backoff * 2 or 1.0, _LONGEST_BACKOFF) if failed else 0.0
+        self.retry_at = time.monotonic() + self.backoff if failed else 0.0
+
+
+class Follower(threading.Thread):
+    def __init__(self, vault: Vault) -> None:
+        super().__init__(name="sync", daemon=True)
+        self._vault, self._stopping = vault, threading.Event()
+        self._watches: dict[tuple[str, str, str], _Watch] = {}
+        self._discovered_at = self._audited_at = float("-inf")
+        self._logged: set[str] = set()
+        self.progress: tuple[int, int] | None = (0, 0)  # Rows done and to do, while an import runs.
+        self.failure: str | None = None  # Why the vault itself can't be written. Sources' problems are in the vault.
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
+
+    def run(self) -> None:
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            try:
+                self._poll()
+                self.failure, pause = None, _QUICKEST_POLL
+            except _Stopped:
+                return
+            except Exception as error:
+                self._watches.clear()
+                self._discovered_at, pause = float("-inf"), min(max(pause * 2, 0.5), 30.0)
+                if not isinstance(error, Busy):
+                    self.failure = str(error) if isinstance(error, HermariumError | OSError) else repr(error)
+                    self._log_once(self.failure)
+            finally:
+                self.progress = None
+
+    def _poll(self) -> None:
+        now, first = time.monotonic(), not self._watches and self._discovered_at < 0
+        if now - self._discovered_at >= _DISCOVER_EVERY:
+            found = {identity.place_of(source): source for source in harnesses.discover(self._vault.settings)}
+            self._watches = {place: self._watches.get(place) or _Watch(source) for place, source in found.items()}
+            self._discovered_at = now
+            note_synced(self._vault)
+        due = [watch for watch in self._watches.values() if watch.is_due(now, _IDLE_SHARE / len(self._watches))]
+        if due or first:
+            self._sync(due, audit=now - self._audited_at >= _AUDIT_EVERY)
+
+    def _sync(self, due: list[_Watch], *, audit: bool) -> None:
+        watches = self._watches.values()
+        sources, skip = [each.source for each in watches], [each.source for each in watches if each not in due]
+        report = sync(self._vault, sources=sources, skip=skip, audit=audit, wait=1.0, progress=self._advance)
+        self._audited_at = time.monotonic() if audit else self._audited_at
+        failing = (
+            {identity.place_of_bot(bot) for bot in local_bots(self._vault) if not bot.stamp} if report.errors else ()
+        )
+        for watch in due:
+            watch.record(failed=identity.place_of(watch.source) in failing)
+        for problem in report.errors:
+            self._log_once(f"{problem.source}: {problem.message}")
+
+    def _advance(self, done: int, total: int) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+        self.progress = done, total
+
+    def _log_once(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            _log.warning("%s", mask(message))

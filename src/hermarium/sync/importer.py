@@ -1,0 +1,169 @@
+"""Brings one bot up to date with its source."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+from hermarium.errors import SourceError
+from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
+from hermarium.model import Problem, Row, Session
+from hermarium.sync.drafts import Drafts
+from hermarium.sync.files import FileTaker
+from hermarium.sync.merge import Merge
+from hermarium.sync.outbox import Outbox, WriterThread
+from hermarium.vault.ledger import Bookmark, Ledger, Standing
+
+# An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
+_AUDITED_ROWS = 2000
+_RECENT_SESSIONS = 8
+
+
+class Importer:
+    def __init__(self, ledger: Ledger, source: Source, survey: Survey, writer: WriterThread) -> None:
+        self._ledger, self._source, self._survey = ledger, source, survey
+        self._outbox = Outbox(ledger, writer)
+        self._files = FileTaker(ledger, source, self._outbox)
+        self._standings = ledger.standings()
+        self._recent: dict[str, Sequence[Row]] = {}
+        self._imported: set[str] = set()
+        self._rereads: set[str] = set()
+        forgotten = ledger.forgotten("session")
+        self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
+        changed = [each for each in self._listings.values() if self._fingerprint(each.id) != each.fingerprint]
+        self.plan = _parents_first(sorted(changed, key=lambda each: each.active_at, reverse=True))
+        self.problems = list(survey.problems)
+        self.sessions = self.messages = 0
+
+    @property
+    def files(self) -> int:
+        return len(self._files.changed)
+
+    def _fingerprint(self, session_id: str) -> str | None:
+        return self._standings[session_id].fingerprint if session_id in self._standings else None
+
+    def audit(self, after: str | None, *, everything: bool) -> str | None:
+        """Plan to reread the sessions that are next in turn, and say where that leaves off."""
+        ids = sorted(self._listings.keys() & self._standings.keys(), key=lambda each: (each <= (after or ""), each))
+        planned, budget = {listing.id for listing in self.plan}, _AUDITED_ROWS
+        for session_id in ids:
+            listing = self._listings[session_id]
+            if not everything:
+                if listing.size > _AUDITED_ROWS:
+                    continue  # It would hold up new messages. Its last rows are reread as it grows.
+                if (budget := budget - listing.size - 10) < -10:
+                    break
+            self._rereads.add(after := session_id)
+            self.plan += [] if session_id in planned else [listing]
+        return after
+
+    def run(self, advance: Callable[[int], None]) -> Iterator[None]:
+        """Yields after each batch, so that other bots get their turn."""
+        for listing in self.plan:
+            try:
+                yield from self._import(listing)
+            except SourceError as error:
+                self.problems.append(Problem(f"{self._source.home}, session {listing.id}", str(error)))
+            advance(listing.size)
+            if self._outbox.full:
+                self._outbox.send()
+                yield
+        self._files.take_cached()
+        self._outbox.send()
+        self._outbox.wait()
+        vanished = [
+            standing.row_id
+            for session_id, standing in self._standings.items()
+            if session_id not in self._listings and standing.fingerprint is not None and not standing.gone
+        ]
+        if vanished and not self._survey.problems:
+            self._ledger.mark_gone(vanished)
+            self.sessions += len(vanished)
+
+    def _import(self, listing: Listing) -> Iterator[None]:
+        outbox, standing = self._outbox, self._standings.get(listing.id)
+        stored_as = standing.row_id if standing else None
+        cursor = standing.cursor if standing and listing.id not in self._rereads else None
+        transcript = _guarded(self._source, listing, cursor)
+        _linked(transcript.session, standing)
+        parent = listing.copies_from or (standing.parent if standing and _inherits(standing) else None)
+        parent_rows = cache(lambda: self._rows_of(parent) if parent and parent != listing.id else [])
+        drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
+        merge = Merge(self._ledger, outbox, drafts, transcript, stored_as, parent_rows, replays=self._source.replays)
+
+        def file_session(bookmark: Bookmark) -> None:
+            outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
+
+        unfinished = Bookmark("", None)
+        try:
+            for _ in merge.run():
+                file_session(unfinished)
+                outbox.send()
+                yield
+        except SourceError:
+            if merge.changed:
+                file_session(unfinished)
+            raise
+        finally:
+            self.messages += drafts.count
+        if merge.changed or listing.fingerprint != self._fingerprint(listing.id):
+            file_session(unfinished if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
+            self.sessions += 1
+            self._imported.add(listing.id)
+        if merge.whole:
+            self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {listing.id: merge.rows}
+
+    def _rows_of(self, session_id: str) -> Sequence[Row]:
+        if session_id in self._recent:
+            return self._recent[session_id]
+        if session_id in self._imported:
+            self._outbox.send()
+            self._outbox.wait()
+        row_id = self._ledger.session_row_id(session_id)
+        return [row for row in self._ledger.rows(row_id, session_id) if row.status != "superseded"] if row_id else []
+
+
+def _guarded(source: Source, listing: Listing, cursor: str | None) -> Transcript:
+    """Whatever goes wrong in reading one session, the others are still read."""
+
+    def guard(entries: Iterable[Entry]) -> Iterator[Entry]:
+        with source_errors():
+            yield from entries
+
+    with source_errors():
+        transcript = source.read(listing, cursor)
+    transcript.entries = guard(transcript.entries)
+    return transcript
+
+
+@contextmanager
+def source_errors() -> Iterator[None]:
+    try:
+        yield
+    except SourceError:
+        raise
+    except Exception as error:
+        raise SourceError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}") from error
+
+
+def _inherits(standing: Standing) -> bool:
+    return standing.relation in ("branch", "continuation")
+
+
+def _linked(session: Session, standing: Standing | None) -> Session:
+    """Hermes clears a child's link when it prunes the parent, which the vault still has."""
+    if standing and standing.parent and (session.parent is None or _inherits(standing)):
+        session.parent, session.relation = standing.parent, standing.relation
+    return session
+
+
+def _parents_first(listings: Sequence[Listing]) -> list[Listing]:
+    waiting = {listing.id: listing for listing in listings}
+    ordered: dict[str, Listing] = {}
+    for listing in listings:
+        chain: dict[str, Listing] = {}
+        step: Listing | None = listing
+        while step and step.id not in ordered and step.id not in chain:
+            chain[step.id] = step
+            step = waiting.get(step.copies_from or "")
+        ordered.update(reversed(chain.items()))
+    return list(ordered.values())

@@ -1,0 +1,57 @@
+"""All that differs between SQLite and PostgreSQL: connecting, bulk loading and the search index."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Engine, Table, TableClause
+
+from hermarium.vault.words import Term
+
+
+class Backend(ABC):
+    engine: Engine
+    search: TableClause
+    search_id: ColumnElement[int]
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Connection]:
+        """A transaction that sees one state of the vault."""
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Connection]:
+        """A transaction that is durable once it ends."""
+
+    @abstractmethod
+    def claim_schema(self, connection: Connection) -> None:
+        """Make room for the tables, and keep other processes from changing them until the transaction ends."""
+
+    @abstractmethod
+    def create_search(self, connection: Connection) -> None:
+        """Make an empty index, in place of any that exists."""
+
+    @abstractmethod
+    def insert(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    ) -> None:
+        """Add many rows. One whose key is taken is left out."""
+
+    @abstractmethod
+    def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None: ...
+
+    @abstractmethod
+    def matches(self, terms: Sequence[Term]) -> ColumnElement[bool]: ...
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no trace of deleted records in the database's files, as far as the engine allows."""
+
+    @abstractmethod
+    def damage(self) -> list[str]:
+        """What the engine's own checks find."""
+
+    @abstractmethod
+    def copy_to(self, folder: Path) -> None:
+        """Write a consistent copy of the database while it is in use."""

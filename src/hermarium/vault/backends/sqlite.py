@@ -1,0 +1,100 @@
+"""The vault in one SQLite file, searched with a contentless FTS5 index."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, cast
+
+import apsw
+from sqlalchemy import ColumnElement, Connection, Integer, QueuePool, Table, column, create_engine, table
+
+from hermarium.vault.backends import Backend
+from hermarium.vault.backends.apsw_dialect import URL, DriverConnection
+from hermarium.vault.sql import in_groups
+from hermarium.vault.words import Term
+
+FILE_NAME = "vault.db"
+_PATIENCE_MS = 120_000
+_ROWS_A_STATEMENT = 500
+
+
+class SQLite(Backend):
+    search = table("search", column("rowid", Integer), column("search"))
+    search_id = search.c.rowid
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE_NAME
+        self.engine = create_engine(
+            URL, creator=self._connect, poolclass=QueuePool, max_overflow=-1, pool_use_lifo=True
+        )
+
+    def _connect(self) -> DriverConnection:
+        connection = apsw.Connection(str(self._path))
+        connection.set_busy_timeout(_PATIENCE_MS)
+        pragmas = {"page_size": 8192, "journal_mode": "wal", "synchronous": "full", "cache_size": -12_000}
+        for name, value in (pragmas | {"journal_size_limit": 1 << 22, "temp_store": "memory"}).items():
+            connection.pragma(name, value)
+        return DriverConnection(connection)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            _driver(connection).execute(begin)
+            yield connection
+
+    def claim_schema(self, connection: Connection) -> None:
+        """The file is ours, and a write transaction has it alone."""
+
+    def create_search(self, connection: Connection) -> None:
+        _driver(connection).execute("""
+            DROP TABLE IF EXISTS search;
+            CREATE VIRTUAL TABLE search USING fts5(text, content='', contentless_delete=1, tokenize='ascii');
+            INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 16), ('pgsz', 8100)
+        """)
+
+    def insert(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    ) -> None:
+        # Many rows a statement: apsw hands the interpreter over at each step, and waits to get it back.
+        names, marks = '","'.join(columns), f"({','.join('?' * len(columns))})"
+        for group in in_groups(rows, _ROWS_A_STATEMENT):
+            values = ",".join([marks] * len(group))
+            statement = f'INSERT OR IGNORE INTO "{table.name}" ("{names}") VALUES {values}'
+            _driver(connection).execute(statement, tuple(chain.from_iterable(group)))
+
+    def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None:
+        # FTS5 writes a segment at each statement's end, and whenever a row id goes down.
+        for group in in_groups(sorted(folded_texts), 16_000):
+            statement = f"INSERT INTO search(rowid, text) VALUES {','.join(['(?,?)'] * len(group))}"
+            _driver(connection).execute(statement, tuple(chain.from_iterable(group)), can_cache=False)
+
+    def matches(self, terms: Sequence[Term]) -> ColumnElement[bool]:
+        return self.search.c.search.match(" ".join(f'"{" ".join(term.words)}"{"*" * term.prefix}' for term in terms))
+
+    def scrub(self) -> None:
+        with self.engine.connect() as connection:
+            driver = _driver(connection)
+            driver.execute("INSERT INTO search(search) VALUES ('optimize')")
+            driver.pragma("temp_store", "file")  # VACUUM builds its copy there.
+            driver.execute("VACUUM")
+            driver.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            connection.invalidate()
+
+    def damage(self) -> list[str]:
+        with self.reading() as connection:
+            return [str(line) for (line,) in _driver(connection).execute("PRAGMA integrity_check") if line != "ok"]
+
+    def copy_to(self, folder: Path) -> None:
+        with self.engine.connect() as connection:
+            _driver(connection).execute("VACUUM INTO ?", (str(folder / FILE_NAME),))
+
+
+def _driver(connection: Connection) -> apsw.Connection:
+    return cast(DriverConnection, connection.connection.dbapi_connection).apsw

@@ -1,0 +1,151 @@
+"""What sync needs to know of the vault, and the notes that it leaves there on where it stands."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, delete, func, select, update
+
+from hermarium.codec import plain
+from hermarium.model import Batch, File, Message, MessageMark, Problem, Row
+from hermarium.vault import OWNER, Transaction, Vault, schema
+from hermarium.vault.queries import records
+from hermarium.vault.sql import in_groups
+from hermarium.vault.tombstones import without_forgotten
+
+_EVENTS_SHOWN_FOR = 7 * 86_400
+
+
+class Standing(NamedTuple):
+    """A stored session. Its fingerprint is empty while it is half read, and None if no source ever listed it."""
+
+    row_id: int
+    fingerprint: str | None
+    cursor: str | None
+    gone: bool
+    parent: str | None
+    relation: Any
+    started_at: float
+
+
+class Bookmark(NamedTuple):
+    fingerprint: str
+    cursor: str | None
+
+
+def local_bots(vault: Vault) -> Sequence[Any]:
+    bots, tombstones = schema.bots, schema.tombstones
+    forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
+    with vault.read(OWNER) as view:
+        return view.all(select(bots, forgotten.label("forgotten")).where(bots.c.machine == vault.machine))
+
+
+class Ledger:
+    def __init__(self, vault: Vault, bot_id: int) -> None:
+        self.vault, self.bot_id = vault, bot_id
+
+    def standings(self) -> dict[str, Standing]:
+        sessions = schema.sessions
+        query = select(sessions.c.uid, sessions.c.id, *(sessions.c[name] for name in Standing._fields[1:]))
+        with self.vault.read(OWNER) as view:
+            return {uid: Standing(*rest) for uid, *rest in view.all(query.where(sessions.c.bot_id == self.bot_id))}
+
+    def session_row_id(self, session: str) -> int | None:
+        sessions = schema.sessions
+        with self.vault.read(OWNER) as view:
+            row_id: int | None = view.value(
+                select(sessions.c.id).where(sessions.c.uid == session, sessions.c.bot_id == self.bot_id)
+            )
+        return row_id
+
+    def forgotten(self, kind: str) -> set[str]:
+        tombstones = schema.tombstones
+        with self.vault.read(OWNER) as view:
+            own = tombstones.c.bot_id == self.bot_id
+            return set(view.values(select(tombstones.c.target).where(own, tombstones.c.kind == kind)))
+
+    def without_forgotten(self, batch: Batch) -> Batch:
+        with self.vault.reporting_failures(), self.vault.backend.reading() as connection:
+            return without_forgotten(connection, self.bot_id, batch)
+
+    def rows(self, session_id: int, session: str, last: int | None = None) -> list[Row]:
+        """Without content. With `last`, from the last so many that are still in the source."""
+        rows = schema.rows
+        with self.vault.read(OWNER) as view:
+            present = select(rows.c.number).where(rows.c.session_id == session_id, ~rows.c.gone)
+            first = view.value(present.order_by(rows.c.number.desc()).offset(last).limit(1)) if last else None
+            return records.rows_of(view, session_id, session, rows.c.number >= (first or 0), with_content=False)
+
+    def last_position(self, session_id: int) -> int:
+        messages = schema.messages
+        with self.vault.read(OWNER) as view:
+            return int(
+                view.value(select(func.max(messages.c.position)).where(messages.c.session_id == session_id)) or 0
+            )
+
+    def unanswered(self, session_id: int) -> dict[str, list[str]]:
+        """By call id, the messages whose tool calls still wait for a result."""
+        calls, messages = schema.tool_calls, schema.messages
+        query = select(calls.c.call_id, messages.c.uid).join(messages, messages.c.id == calls.c.message_id)
+        waiting: dict[str, list[str]] = {}
+        with self.vault.read(OWNER) as view:
+            query = query.where(calls.c.session_id == session_id, calls.c.result.is_(None)).order_by(
+                messages.c.position
+            )
+            for call_id, message in view.all(query):
+                waiting.setdefault(call_id, []).append(message)
+        return waiting
+
+    def latest_prompts(self, session_id: int, session: str) -> dict[str, str]:
+        with self.vault.read(OWNER) as view:
+            return {prompt.kind: prompt.text for prompt in records.prompts_of(view, session_id, session)}
+
+    def marks(self, session_id: int) -> dict[str, MessageMark]:
+        columns = schema.messages.c
+        query = select(columns.uid, columns.state, columns.gone, columns.compacted).where(
+            columns.session_id == session_id
+        )
+        with self.vault.read(OWNER) as view:
+            return {row.uid: MessageMark(*row) for row in view.all(query)}
+
+    def message(self, uid: str) -> Message | None:
+        messages = schema.messages
+        with self.vault.read(OWNER) as view:
+            ids = view.values(select(messages.c.id).where(messages.c.uid == uid, messages.c.bot_id == self.bot_id))
+            return next(iter(records.messages_with_ids(view, ids)), None)
+
+    def files(self) -> list[File]:
+        with self.vault.read(OWNER) as view:
+            return records.files_where(view, schema.files.c.bot_id == self.bot_id)
+
+    def bookmark(self, transaction: Transaction, bookmarks: Mapping[str, Bookmark]) -> None:
+        sessions = schema.sessions
+        ids = transaction.ids_by_uid(sessions, self.bot_id, bookmarks)
+        if ids:
+            values = [{"target": row_id, **bookmarks[uid]._asdict()} for uid, row_id in ids.items()]
+            transaction.execute(update(sessions).where(sessions.c.id == bindparam("target")), values)
+
+    def mark_gone(self, session_ids: Iterable[int]) -> None:
+        with self.vault.write() as transaction:
+            gone = {"gone": True, "seq": transaction.seq}
+            for group in in_groups(session_ids):
+                unread = update(schema.sessions).values(**gone, fingerprint="", cursor=None)
+                transaction.execute(unread.where(schema.sessions.c.id.in_(group)))
+                for table in (schema.rows, schema.messages):
+                    transaction.execute(update(table).where(table.c.session_id.in_(group), ~table.c.gone).values(gone))
+            self._update_bot(transaction, seq=transaction.seq)
+
+    def conclude(self, problems: Sequence[Problem], events: Sequence[Problem], **standing: str | None) -> None:
+        """End a pass: `standing` sets the bot's stamp, memo and audit pointer."""
+        table, now = schema.problems, time.time()
+        with self.vault.write() as transaction:
+            stale = (table.c.bot_id == self.bot_id) & (table.c.until.is_(None) | (table.c.until < now))
+            before = transaction.execute(delete(table).where(stale).returning(table.c.source, table.c.message)).all()
+            rows = [(self.bot_id, plain(each.source), plain(each.message), None) for each in problems]
+            shown = [(self.bot_id, plain(each.source), plain(each.message), now + _EVENTS_SHOWN_FOR) for each in events]
+            transaction.insert(table, table.columns.keys(), [*rows, *shown])
+            news = events or set(map(tuple, before)) != {row[1:3] for row in rows}
+            self._update_bot(transaction, **standing, **({"seq": transaction.seq} if news else {}))
+
+    def _update_bot(self, transaction: Transaction, **values: Any) -> None:
+        transaction.execute(update(schema.bots).where(schema.bots.c.id == self.bot_id).values(values))

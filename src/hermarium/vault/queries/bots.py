@@ -1,0 +1,63 @@
+"""Which bots there are, and what is wrong with their sources."""
+
+import re
+import time
+
+from msgspec import Struct
+from sqlalchemy import func, select
+
+from hermarium.errors import NotFound
+from hermarium.model import Problem
+from hermarium.vault.registry import settings_of
+from hermarium.vault.scope import View
+
+
+class StoredBot(Struct, frozen=True, kw_only=True):
+    row_id: int
+    id: str
+    name: str
+    avatar: str | None
+    key: str
+    machine: str
+    machine_name: str
+    harness: str
+    profile: str
+    home: str
+    model: str | None
+    provider: str | None
+
+
+def all_bots(view: View) -> list[StoredBot]:
+    bots, tombstones = view.bots, view.tombstones
+    forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
+    found = []
+    for row in view.all(select(bots).where(~forgotten).order_by(bots.c.alias)):
+        chosen = settings_of(view.vault.settings, row.profile, row.machine_name)
+        name = chosen.name or re.sub("[-_]+", " ", row.profile).title()
+        stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]}
+        found.append(StoredBot(row_id=row.id, id=row.alias, name=name, avatar=chosen.avatar, **stored))
+    return found
+
+
+def find_bot(view: View, name: str) -> StoredBot:
+    """By its id, an id that it once had, or either without the `b-`."""
+    owners = {alias: bot_id for alias, bot_id in view.all(select(view.aliases))}
+    bots = all_bots(view)
+    row_id = owners.get(name.lower()) or owners.get(f"b-{name.lower()}")
+    matches = [bot for bot in bots if bot.row_id == row_id] or [bot for bot in bots if bot.profile == name.lower()]
+    if len(matches) != 1:
+        raise NotFound(f"There is no bot {name!r}. The bots are: {', '.join(bot.id for bot in bots) or 'none'}.")
+    return matches[0]
+
+
+def problems_by_bot(view: View) -> dict[int, list[Problem]]:
+    problems = view.problems
+    found: dict[int, list[Problem]] = {}
+    for row in view.all(select(problems).where(problems.c.until.is_(None) | (problems.c.until > time.time()))):
+        found.setdefault(row.bot_id, []).append(Problem(row.source, row.message))
+    return found
+
+
+def last_change(view: View) -> int:
+    """Rises whenever something that the scope may see has changed."""
+    return int(view.value(select(func.max(view.bots.c.seq))) or 0)

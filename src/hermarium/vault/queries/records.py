@@ -1,0 +1,167 @@
+"""Turns stored rows back into the records that were written."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, select
+
+from hermarium.codec import loads
+from hermarium.model import Call, Chat, File, Link, Message, Part, Prompt, Row, Session, ToolCall, Usage
+from hermarium.vault.packing import USAGE_COLUMNS
+from hermarium.vault.scope import View
+from hermarium.vault.sql import in_groups
+
+decode_links = msgspec.msgpack.Decoder(list[Link]).decode
+
+
+def chat_of(session: Any) -> Chat | None:
+    return Chat(session.chat_id, session.chat_name, session.chat_kind, session.chat_thread) if session.chat_id else None
+
+
+def usage_of(row: Any) -> Usage | None:
+    return None if row.model is None else Usage(**{name: getattr(row, name) for name in USAGE_COLUMNS})
+
+
+def sessions_where(view: View, *conditions: ColumnElement[bool]) -> list[Session]:
+    found = view.all(select(view.sessions).where(*conditions).order_by(view.sessions.c.id))
+    texts, usage = view.unpacker(row.fields for row in found), defaultdict[int, list[Usage]](list)
+    for group in in_groups(row.id for row in found):
+        for row in view.all(select(view.usage).where(view.usage.c.session_id.in_(group))):
+            usage[row.session_id].append(usage_of(row) or Usage())
+    plain_fields = "channel started_at ended_at end_reason title parent relation cwd model archived merged gone"
+    return [
+        Session(
+            id=row.uid,
+            chat=chat_of(row),
+            usage=usage[row.id],
+            fields=texts.text(row.fields),
+            **{name: getattr(row, name) for name in plain_fields.split()},
+        )
+        for row in found
+    ]
+
+
+def messages_with_ids(view: View, ids: Sequence[int], *, with_tools: bool = True) -> list[Message]:
+    """In the order of `ids`, which are the vault's row ids."""
+    by_id: dict[int, Message] = {}
+    messages, sessions, tool_calls = view.messages, view.sessions, view.tool_calls
+    joined = select(messages, sessions.c.uid.label("session")).join(sessions, sessions.c.id == messages.c.session_id)
+    for group in in_groups(ids):
+        found = view.all(joined.where(messages.c.id.in_(group)))
+        in_order = select(tool_calls).order_by(tool_calls.c.message_id, tool_calls.c.ordinal)
+        calls = view.all(in_order.where(tool_calls.c.message_id.in_(group))) if with_tools else []
+        texts = view.unpacker(
+            [packed for row in found for packed in (row.text, row.reasoning, row.details)]
+            + [packed for call in calls for packed in (call.arguments, call.result)]
+        )
+        for row in found:
+            details = loads(texts.text(row.details)) if row.details else []
+            finish_reason, sender, reply_to, recall, usage = details + [None] * (5 - len(details))
+            by_id[row.id] = Message(
+                id=row.uid,
+                session=row.session,
+                position=row.position,
+                role=row.role,
+                kind=row.kind,
+                text=texts.text(row.text),
+                at=row.at,
+                state=row.state,
+                gone=row.gone,
+                compacted=row.compacted,
+                repeated=row.repeated,
+                captured=row.captured,
+                sender=sender,
+                reply_to=reply_to,
+                recall=recall,
+                reasoning=texts.optional(row.reasoning),
+                finish_reason=finish_reason,
+                usage=usage if usage is None else Usage(**usage),
+            )
+        for call in calls:
+            by_id[call.message_id].tool_calls.append(
+                ToolCall(call.call_id, call.name, texts.text(call.arguments), texts.optional(call.result), call.failed)
+            )
+    return [by_id[row_id] for row_id in ids if row_id in by_id]
+
+
+def message_ids(view: View, *conditions: ColumnElement[bool]) -> list[int]:
+    messages = view.messages
+    return view.values(select(messages.c.id).where(*conditions).order_by(messages.c.position, messages.c.uid))
+
+
+def rows_of(
+    view: View, session_id: int, session: str, *conditions: ColumnElement[bool], with_content: bool = True
+) -> list[Row]:
+    """In order. Without content, rows still say which messages they hold and where a context opens."""
+    rows = view.rows
+    light = [rows.c[name] for name in ("number", "digest", "key", "role", "status", "at", "gone", "opens", "links")]
+    query = select(*light, *([rows.c.content, rows.c.fields] if with_content else []))
+    found = view.all(query.where(rows.c.session_id == session_id, *conditions).order_by(rows.c.number))
+    records = [
+        Row(
+            session=session,
+            number=number,
+            digest=digest,
+            key=key,
+            role=role,
+            status=status,
+            at=at,
+            gone=gone,
+            opens=opens,
+            links=decode_links(links),
+        )
+        for number, digest, key, role, status, at, gone, opens, links, *_ in found
+    ]
+    if with_content:
+        texts = view.unpacker(packed for row in found for packed in row[-2:])
+        for record, (*_, content, fields) in zip(records, found, strict=True):
+            record.content, record.fields = texts.optional(content), texts.text(fields)
+    return records
+
+
+def files_where(view: View, *conditions: ColumnElement[bool]) -> list[File]:
+    files, sessions = view.files, view.sessions
+    query = select(files, sessions.c.uid.label("session")).outerjoin(sessions, sessions.c.id == files.c.session_id)
+    return [file_of(row) for row in view.all(query.where(*conditions).order_by(files.c.at, files.c.id))]
+
+
+def file_of(row: Any) -> File:
+    return File(id=row.uid, **{name: getattr(row, name) for name in File.__struct_fields__ if name != "id"})
+
+
+def prompts_of(view: View, session_id: int, session: str, *conditions: ColumnElement[bool]) -> list[Prompt]:
+    prompts = view.prompts
+    query = select(prompts).where(prompts.c.session_id == session_id, *conditions)
+    found = view.all(query.order_by(prompts.c.first_row, prompts.c.seq))
+    texts = view.unpacker(row.text for row in found)
+    return [Prompt(session, row.kind, texts.text(row.text), row.first_row) for row in found]
+
+
+def parts_of(view: View, session_id: int, session: str, *conditions: ColumnElement[bool]) -> list[Part]:
+    found = view.all(select(view.parts).where(view.parts.c.session_id == session_id, *conditions))
+    texts = view.unpacker(row.text for row in found)
+    return [Part(session, row.uid, row.parent, texts.text(row.text)) for row in found]
+
+
+def calls_of(view: View, session_id: int, session: str, *conditions: ColumnElement[bool]) -> list[Call]:
+    calls = view.calls
+    found = view.all(
+        select(calls).where(calls.c.session_id == session_id, *conditions).order_by(calls.c.at, calls.c.uid)
+    )
+    texts = view.unpacker(packed for row in found for packed in (row.details, row.response))
+    return [
+        Call(
+            id=row.uid,
+            session=session,
+            at=row.at,
+            ended_at=row.ended_at,
+            purpose=row.purpose,
+            usage=usage_of(row),
+            failed=row.failed,
+            details=texts.text(row.details),
+            response=texts.optional(row.response),
+        )
+        for row in found
+    ]

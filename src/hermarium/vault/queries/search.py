@@ -1,0 +1,125 @@
+"""Finds chunks in rank order, and fetches the text that they stand for."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Row, select
+
+from hermarium.model import ToolCall
+from hermarium.vault import chunks as ranks
+from hermarium.vault.scope import View
+from hermarium.vault.words import Term
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    bot_id: int | None = None
+    since: float | None = None
+    until: float | None = None
+    role: str | None = None  # human, bot, notice or tool.
+    channel: str | None = None
+    tools: bool = True
+
+
+class Match(Struct, kw_only=True):
+    bot: str
+    kind: str
+    at: float
+    text: str
+    session: str | None
+    title: str | None
+    channel: str | None
+    message: str | None = None
+    file: str | None = None
+    state: str | None = None
+    tool: str | None = None
+
+
+def find_matches(
+    view: View,
+    terms: Sequence[Term],
+    filters: Filters,
+    limit: int,
+    offset: int = 0,
+    mask: Callable[[str], str] | None = None,
+) -> list[Match]:
+    """Titles and file names, then what was said, then notices, then tool calls; each newest first."""
+    backend, chunks = view.vault.backend, view.chunks
+    found = (
+        select(chunks)
+        .select_from(backend.search.join(chunks, chunks.c.id == backend.search_id))
+        .where(backend.matches(terms), *_conditions(view, filters))
+    )
+    best = view.all(found.order_by(backend.search_id.desc()).limit(offset + limit))
+    if len(best) == offset + limit:
+        # Ids order chunks by day only, so the rest of the last day may hold newer ones.
+        day_begins = best[-1].id >> ranks.COUNTER_BITS << ranks.COUNTER_BITS
+        best = [*best, *view.all(found.where(backend.search_id >= day_begins, backend.search_id < best[-1].id))]
+    ordered = sorted(
+        best, key=lambda chunk: (-(chunk.id >> ranks.COUNTER_BITS), -chunk.at, chunk.tool_call or 0, chunk.start)
+    )
+    return _described(view, ordered[offset : offset + limit], mask)
+
+
+def _conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
+    chunks, conditions = view.chunks, []
+    if filters.bot_id is not None:
+        conditions.append(chunks.c.bot_id == filters.bot_id)
+    if filters.since is not None:
+        conditions.append(chunks.c.at >= filters.since)
+    if filters.until is not None:
+        conditions.append(chunks.c.at < filters.until)
+    if filters.role:
+        conditions.append(chunks.c.kind == filters.role)
+    if not filters.tools:
+        conditions.append(view.vault.backend.search_id >= ranks.first_of_tier(ranks.NOTICE_TIER))
+    if filters.channel:
+        channel = select(view.sessions.c.channel).where(view.sessions.c.id == chunks.c.session_id)
+        conditions.append(channel.scalar_subquery() == filters.channel)
+    return conditions
+
+
+def _described(view: View, found: Sequence[Row[Any]], mask: Callable[[str], str] | None) -> list[Match]:
+    if not found:
+        return []
+    bots, sessions, messages, tool_calls, files = view.bots, view.sessions, view.messages, view.tool_calls, view.files
+    chunks = view.chunks
+    described = view.all(
+        select(chunks.c.id, bots.c.alias, sessions.c.uid.label("session"), sessions.c.title, sessions.c.channel)
+        .add_columns(messages.c.uid.label("message"), messages.c.state, messages.c.text)
+        .add_columns(tool_calls.c.name.label("tool"), tool_calls.c.arguments, tool_calls.c.result)
+        .add_columns(files.c.uid.label("file"), files.c.name.label("file_name"), files.c.message.label("carrier"))
+        .select_from(chunks)
+        .join(bots, bots.c.id == chunks.c.bot_id)
+        .outerjoin(sessions, sessions.c.id == chunks.c.session_id)
+        .outerjoin(messages, messages.c.id == chunks.c.owner_id)
+        .outerjoin(
+            tool_calls, (tool_calls.c.message_id == messages.c.id) & (tool_calls.c.ordinal == chunks.c.tool_call)
+        )
+        .outerjoin(files, files.c.id == chunks.c.owner_id)
+        .where(chunks.c.id.in_([chunk.id for chunk in found]))
+    )
+    texts = view.unpacker(packed for row in described for packed in (row.text, row.arguments, row.result))
+    by_id, matches = {row.id: row for row in described}, []
+    for chunk in found:
+        row = by_id[chunk.id]
+        if chunk.kind == "tool":
+            text = ranks.tool_text(ToolCall("", row.tool, texts.text(row.arguments), texts.optional(row.result)))
+        else:
+            text = {"title": row.title, "file": row.file_name}.get(chunk.kind) or texts.text(row.text)
+        matches.append(
+            Match(
+                bot=row.alias,
+                kind=chunk.kind,
+                at=chunk.at,
+                text=mask(text) if mask else text[chunk.start : chunk.start + ranks.LENGTH],
+                session=row.session,
+                title=mask(row.title) if mask and row.title else row.title,
+                channel=row.channel,
+                message=row.message or row.carrier,
+                file=row.file,
+                state=row.state,
+                tool=row.tool,
+            )
+        )
+    return matches

@@ -1,0 +1,110 @@
+"""Finding and listing sessions."""
+
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Select, select
+
+from hermarium.codec import plain
+from hermarium.errors import BadRequest, NotFound
+from hermarium.model import Chat, Relation
+from hermarium.vault.queries.records import chat_of
+from hermarium.vault.scope import View
+
+
+class StoredSession(Struct, frozen=True, kw_only=True):
+    row_id: int
+    id: str
+    bot: str
+    chat: Chat | None
+    merged_into: str | None  # The session that tidy wrote in this one's place.
+    bot_id: int
+    channel: str
+    title: str | None
+    parent: str | None
+    relation: Relation | None
+    cwd: str | None
+    model: str | None
+    started_at: float
+    last_at: float
+    ended_at: float | None
+    end_reason: str | None
+    archived: bool
+    merged: bool
+    gone: bool
+    messages: int
+    seq: int
+
+
+def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredSession]:
+    """Most recently active first."""
+    sessions = view.sessions
+    query = _described(view).where(*conditions).order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit)
+    plain_fields = StoredSession.__struct_fields__[5:]
+    return [
+        StoredSession(
+            row_id=row.id,
+            id=row.uid,
+            bot=row.alias,
+            chat=chat_of(row),
+            merged_into=row.merged_into,
+            **{name: getattr(row, name) for name in plain_fields},
+        )
+        for row in view.all(query)
+    ]
+
+
+def recent_sessions(
+    view: View, *, bot_id: int | None = None, background: bool = False, limit: int | None = None
+) -> list[StoredSession]:
+    """With `background`, cron runs, subagents and the originals of a merge are listed too."""
+    sessions = view.sessions
+    conditions = [] if bot_id is None else [sessions.c.bot_id == bot_id]
+    if not background:
+        conditions += [sessions.c.channel != "cron", sessions.c.relation.is_distinct_from("subagent")]
+        conditions += [sessions.c.channel != "subagent", view.merges.c.merged.is_(None)]
+    return sessions_matching(view, *conditions, limit=limit)
+
+
+def find_session(view: View, session_id: str, bot_id: int | None = None) -> StoredSession:
+    """By its id, or by the start of it."""
+    uid, wanted = view.sessions.c.uid, plain(session_id)
+    of_bot = [] if bot_id is None else [view.sessions.c.bot_id == bot_id]
+    found = sessions_matching(view, uid == wanted, *of_bot)
+    if not found and wanted:
+        found = sessions_matching(view, uid.startswith(wanted, autoescape=True), *of_bot, limit=6)
+    if not found:
+        raise NotFound(f"There is no session {session_id!r}.")
+    if len(found) > 1:
+        choices = ", ".join(f"{each.id} of {each.bot}" for each in found)
+        raise BadRequest(f"{session_id!r} could be {choices}. Give the whole id, and the bot.")
+    return found[0]
+
+
+def children_of(view: View, session: StoredSession) -> list[StoredSession]:
+    children = sessions_matching(view, view.sessions.c.parent == session.id)
+    return sorted((child for child in children if child.bot_id == session.bot_id), key=lambda child: child.started_at)
+
+
+def parent_of(view: View, session: StoredSession) -> StoredSession | None:
+    named = sessions_matching(view, view.sessions.c.uid == session.parent) if session.parent else []
+    return next((parent for parent in named if parent.bot_id == session.bot_id), None)
+
+
+def conversation_of(view: View, session: StoredSession) -> list[StoredSession]:
+    """The chain of continuations that the session is part of, first to last."""
+    chain = [session]
+    while chain[0].relation == "continuation" and (parent := parent_of(view, chain[0])) and parent not in chain:
+        chain.insert(0, parent)
+    while later := [c for c in children_of(view, chain[-1]) if c.relation == "continuation" and c not in chain]:
+        chain.append(later[-1])
+    return chain
+
+
+def _described(view: View) -> Select[Any]:
+    sessions, bots, merges = view.sessions, view.bots, view.merges
+    return (
+        select(sessions, bots.c.alias, merges.c.merged.label("merged_into"))
+        .join(bots, bots.c.id == sessions.c.bot_id)
+        .outerjoin(merges, (merges.c.bot_id == sessions.c.bot_id) & (merges.c.session == sessions.c.uid))
+    )

@@ -1,0 +1,82 @@
+"""Who may see what. Every query reads through a `View`, whose tables hold only the scope's bots."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection, Executable, FromClause, Table, select
+
+from hermarium.errors import Forbidden
+from hermarium.vault import schema
+from hermarium.vault.texts import Unpacker
+
+if TYPE_CHECKING:
+    from hermarium.vault import Vault
+
+
+@dataclass(frozen=True)
+class Scope:
+    bots: frozenset[int] | None  # None is every bot.
+    owner: bool = False
+    pusher: str | None = None  # The name of a token that may push, and read nothing.
+
+    def narrowed(self, bots: Iterable[int]) -> "Scope":
+        return Scope(frozenset(bots) if self.bots is None else self.bots & frozenset(bots))
+
+    def require_owner(self) -> None:
+        if not self.owner:
+            raise Forbidden("Only the owner's token may do this.")
+
+
+OWNER = Scope(None, owner=True)
+
+
+class View:
+    """One consistent state of the vault, as a scope may see it."""
+
+    def __init__(self, vault: "Vault", scope: Scope, connection: Connection) -> None:
+        if scope.pusher:
+            raise Forbidden("This token may push, but not read.")
+        self.vault, self.scope, self._connection = vault, scope, connection
+        self.zone = vault.settings.zone
+        self.bots = self._visible(schema.bots)
+        self.aliases = self._visible(schema.aliases)
+        self.problems = self._visible(schema.problems)
+        self.sessions = self._visible(schema.sessions)
+        self.usage = self._visible(schema.usage)
+        self.prompts = self._visible(schema.prompts)
+        self.rows = self._visible(schema.rows)
+        self.messages = self._visible(schema.messages)
+        self.tool_calls = self._visible(schema.tool_calls)
+        self.files = self._visible(schema.files)
+        self.calls = self._visible(schema.calls)
+        self.parts = self._visible(schema.parts)
+        self.activity = self._visible(schema.activity)
+        self.chunks = self._visible(schema.chunks)
+        self.merges = self._visible(schema.merges)
+        self.tombstones = self._visible(schema.tombstones)
+
+    def _visible(self, table: Table) -> FromClause:
+        return table if self.scope.bots is None else _only(table, self.scope.bots)
+
+    def all(self, query: Executable) -> Sequence[Any]:
+        return self._connection.execute(query).all()
+
+    def first(self, query: Executable) -> Any:
+        return self._connection.execute(query).first()
+
+    def value(self, query: Executable) -> Any:
+        return self._connection.scalar(query)
+
+    def values(self, query: Executable) -> list[Any]:
+        return list(self._connection.scalars(query))
+
+    def unpacker(self, packed: Iterable[bytes | None]) -> Unpacker:
+        return Unpacker(self._connection, packed)
+
+
+@lru_cache(maxsize=512)
+def _only(table: Table, bots: frozenset[int]) -> FromClause:
+    owner = table.c.id if table is schema.bots else table.c.bot_id
+    return select(table).where(owner.in_(sorted(bots))).subquery(f"visible_{table.name}")

@@ -1,0 +1,60 @@
+"""Tokens with limited rights. Only their hashes are stored."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import delete, insert, select, update
+
+from hermarium.codec import dumps, loads, to_bytes
+from hermarium.errors import BadRequest, Forbidden, NotFound
+from hermarium.vault import Scope, Transaction, Vault
+from hermarium.vault.schema import bots, tokens
+
+
+def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | None) -> None:
+    """A reader of those bots or, with None, a pusher."""
+    with vault.write() as transaction:
+        if transaction.execute(select(tokens).where(tokens.c.name == name)).first():
+            raise BadRequest(f"There is a token named {name!r} already. Revoke it, or choose another name.")
+        rights = {"pushes": bot_ids is None, "bots": dumps(bot_ids or [])}
+        transaction.execute(insert(tokens).values(name=name, sha256=_hashed(secret), created_at=time.time(), **rights))
+
+
+def remove_token(vault: Vault, name: str) -> None:
+    with vault.write() as transaction:
+        if not transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount:
+            raise NotFound(f"There is no token named {name!r}.")
+
+
+def stored_tokens(vault: Vault) -> Sequence[Any]:
+    with vault.reporting_failures(), vault.backend.reading() as connection:
+        return connection.execute(select(tokens).order_by(tokens.c.name)).all()
+
+
+def scope_of_token(vault: Vault, secret: str) -> Scope | None:
+    with vault.reporting_failures(), vault.backend.reading() as connection:
+        token = connection.execute(select(tokens).where(tokens.c.sha256 == _hashed(secret))).first()
+    if token is None:
+        return None
+    return Scope(frozenset(loads(token.bots)), pusher=token.name if token.pushes else None)
+
+
+def claim_machine(transaction: Transaction, scope: Scope, machine: str) -> None:
+    """A pusher's first push ties it to a machine that no other token has. Only the owner may write as any."""
+    if scope.owner:
+        return
+    if not scope.pusher:
+        raise Forbidden("This token may read, but not push.")
+    pushers = {row.name: row.machine for row in transaction.execute(select(tokens).where(tokens.c.pushes))}
+    if pushers.get(scope.pusher) == machine:
+        return
+    known = transaction.execute(select(bots.c.id).where(bots.c.machine == machine)).first()
+    if scope.pusher not in pushers or pushers[scope.pusher] or known or machine in pushers.values():
+        raise Forbidden("This token belongs to another machine. Ask for one with `hermarium token create --push`.")
+    transaction.execute(update(tokens).where(tokens.c.name == scope.pusher).values(machine=machine))
+
+
+def _hashed(secret: str) -> str:
+    return hashlib.sha256(to_bytes(secret)).hexdigest()  # Secrets are random, so a slow hash would add nothing.

@@ -1,0 +1,41 @@
+"""Assembles the app."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from hermarium.errors import HermariumError
+from hermarium.ops.tokens import owner_token
+from hermarium.sync.follow import Follower
+from hermarium.vault import Vault
+from hermarium.web import routes
+from hermarium.web.errors import on_failure
+from hermarium.web.guard import Guard
+from hermarium.web.responses import COMPONENTS
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        description = super().openapi()
+        components = description.setdefault("components", {})
+        components.setdefault("schemas", {}).update(COMPONENTS)
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}]
+        return description
+
+
+def create_app(vault: Vault, follower: Follower | None = None) -> FastAPI:
+    # FastAPI's own pages of docs load scripts from a CDN.
+    app = _App(title="Hermarium", version=version("hermarium"), docs_url=None, redoc_url=None)
+    app.state.vault, app.state.follower = vault, follower
+    for module in pkgutil.iter_modules(routes.__path__):
+        app.include_router(import_module(f"{routes.__name__}.{module.name}").router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_exception_handler(HermariumError, on_failure)
+    app.add_middleware(Guard, vault=vault, token=owner_token(vault))
+    return app

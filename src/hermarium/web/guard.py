@@ -1,0 +1,107 @@
+"""Stands before every route: checks Host and Origin, signs the caller in, and sets the content policy."""
+
+import hashlib
+import ipaddress
+import platform
+from urllib.parse import quote, unquote, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hermarium.ops.tokens import authenticate
+from hermarium.vault import Vault, VaultError
+from hermarium.web.errors import error_response
+
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'self'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_COOKIE_LIFE = 400 * 86_400  # The longest that browsers allow.
+_SIGN_IN = "Open the link that `hermarium serve` printed, or send a token as `Authorization: Bearer`."
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, vault: Vault, token: str) -> None:
+        self._app, self._vault, self._token = app, vault, token
+        settings = vault.settings
+        self._public = urlsplit(settings.public_url or "")
+        self._listens_widely = settings.host not in ("127.0.0.1", "localhost", "::1")
+        names = [platform.node(), f"{platform.node()}.local"] if self._listens_widely else []
+        self._hosts = {name.lower() for name in ("localhost", "127.0.0.1", "::1", settings.host, *names)}
+        self._hosts |= {self._public.hostname} if self._public.hostname else set()
+        # Browsers share cookies between ports, so two vaults on one machine need two names.
+        self._cookie = f"hermarium-{hashlib.sha256(vault.machine.encode()).hexdigest()[:8]}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        request = Request(scope)
+        try:
+            refusal = self._check_origin(request) or await self._sign_in(request)
+        except VaultError as error:
+            refusal = error_response(request, 503, str(error))
+        return await (refusal or self._app)(scope, receive, send_with_policy)
+
+    def _check_origin(self, request: Request) -> Response | None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        if not self._is_ours(host):
+            return error_response(request, 403, "This is not the server's address. Behind a proxy, set `public_url`.")
+        ours = (f"http://{host}", f"https://{host}", f"{self._public.scheme}://{self._public.netloc}", None)
+        writes = request.method not in ("GET", "HEAD")
+        if origin not in ours or (writes and request.headers.get("sec-fetch-site") in ("cross-site", "same-site")):
+            return error_response(request, 403, "Requests from other sites are refused.")
+        return None
+
+    def _is_ours(self, host: str) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            # Rebinding needs a name, so any address that reaches a wide listener is safe.
+            return "@" not in host and (
+                name in self._hosts or (self._listens_widely and bool(ipaddress.ip_address(name)))
+            )
+        except ValueError:
+            return False
+
+    async def _sign_in(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if path == "/health" or path.startswith("/static/"):
+            return None
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        linked = request.query_params.get("token") if request.method == "GET" else None
+        cookie = unquote(request.cookies.get(self._cookie, ""))
+        token = linked or (bearer.strip() if scheme.lower() == "bearer" else cookie)
+        request.state.token = token
+        request.state.scope = token and await run_in_threadpool(authenticate, self._vault, self._token, token)
+        if not request.state.scope:
+            refusal = error_response(request, 401, _SIGN_IN)
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        if request.state.scope.pusher and not path.startswith("/api/bots/history"):
+            return error_response(request, 403, "This token may push, but not read.")
+        return self._remember(request, linked) if linked else None
+
+    def _remember(self, request: Request, token: str) -> Response:
+        """Move the token from the address, where history and logs would keep it, into a cookie."""
+        rest = request.url.remove_query_params("token").query
+        response = RedirectResponse(f"/{quote(request.scope['path'].lstrip('/'))}{'?' * bool(rest)}{rest}", 303)
+        behind_tls = self._public.scheme == "https" and self._public.hostname == request.url.hostname
+        response.set_cookie(self._cookie, quote(token), _COOKIE_LIFE, secure=behind_tls, httponly=True, samesite="lax")
+        return response

@@ -1,0 +1,62 @@
+"""The JSON API for history. Each route answers as the command of the same name does."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from hermarium.history.bots import BotSummary, bot_summaries
+from hermarium.history.search import Hit, search
+from hermarium.history.sessions import SessionSummary, ShownSession, list_sessions, show_session
+from hermarium.web.context import Caller
+from hermarium.web.responses import Json, answers
+
+router = APIRouter(prefix="/api")
+
+
+@router.get("/bots", responses=answers(list[BotSummary]))
+def bots(caller: Caller) -> Json:
+    with caller.read() as view:
+        return Json(bot_summaries(view))
+
+
+@router.get("/sessions", responses=answers(list[SessionSummary]))
+def sessions(caller: Caller, bot: str | None = None, everything: Annotated[bool, Query(alias="all")] = False) -> Json:
+    with caller.read() as view:
+        return Json(list_sessions(view, bot, everything=everything))
+
+
+@router.get("/sessions/{session_id}", responses=answers(ShownSession))
+def show(caller: Caller, session_id: str, bot: str | None = None) -> Json:
+    with caller.read() as view:
+        return Json(show_session(view, session_id, bot))
+
+
+@router.get("/search", responses=answers(list[Hit]))
+def find(
+    caller: Caller,
+    q: str = "",
+    bot: str | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    role: str | None = None,
+    channel: str | None = None,
+    tools: bool = True,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Query(ge=0, le=100_000)] = 0,
+) -> Json:
+    with caller.read() as view:
+        return Json(
+            search(
+                view,
+                q,
+                bot=bot,
+                since=since,
+                until=until,
+                role=role,
+                channel=channel,
+                tools=tools,
+                limit=limit,
+                offset=offset,
+            )
+        )
