@@ -1,0 +1,47 @@
+"""Renders templates for the caller: in their language, and with transcripts escaped."""
+
+from datetime import UTC
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from hermarium.codec import plain
+from hermarium.history import links
+from hermarium.web.formats import FILTERS
+from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
+
+templates = Environment(
+    loader=PackageLoader("hermarium.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    extensions=["jinja2.ext.i18n"],
+)
+templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
+templates.policies["ext.i18n.trimmed"] = True
+templates.filters.update(FILTERS)
+templates.globals["links"] = links
+
+
+def render_for(who: Reader, template: str, /, **context: Any) -> str:
+    token = reader.set(who)
+    try:
+        return plain(templates.get_template(template).render(context, language=who.language))
+    finally:
+        reader.reset(token)
+
+
+def reader_in(request: Request) -> Reader:
+    zone = request.app.state.vault.settings.zone if getattr(request.state, "scope", None) else UTC
+    return reader_of(request.headers.get("accept-language", ""), zone)
+
+
+def render(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:
+    """Besides `context`, a template has `request`, `links`, `signed_in` and `owner`."""
+    scope = getattr(request.state, "scope", None)
+    caller = {"request": request, "signed_in": bool(scope and not scope.pusher), "owner": bool(scope and scope.owner)}
+    return HTMLResponse(render_for(reader_in(request), template, **caller, **context), status)
