@@ -17,6 +17,7 @@ from hermarium.model import LinkKind
 
 _BURST = 0.25  # Seconds between two rows of one copy, at most.
 _LEAST_PAUSE = 0.05
+_LONG_PAUSE = 5.0  # No burst goes on after this.
 _DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
 _JOIN = "\n\n"
 _DROPPABLE = ("call", "notice", "summary")  # A copy may leave these out.
@@ -133,7 +134,9 @@ class Aligner:
             if not self._replays:
                 yield self._recovered(self._waiting.popleft())
             elif compaction := self._any_compaction():
-                yield from self._accept(compaction.verdicts, opens=True)
+                # An earlier summary can be part of the head, and then two stand side by side.
+                second = item.kind == "summary" and any(last.kind == "summary" for last in self._context[-1:])
+                yield from self._accept(compaction.verdicts, opens=not second)
             else:
                 yield from self._accept(self._replay(item) or [NEW], opens=item.fresh)
 
@@ -196,6 +199,8 @@ class Aligner:
         if not opening and (summary.signature, summary.at) in self._by_time and summary.at < self._latest:
             return None  # An old summary, replayed.
         head.keep(cut)
+        if opening and cut and head.reaches_end_of(context):
+            return None  # A whole copy, compacted afterwards.
         tail = self._tail(context, head.end, cut + 1, summary.at)
         burst = all(abs(items[index + 1].at - items[index].at) <= _BURST for index in range(cut))
         head_sure = opening or first.fresh or burst or all(step.same_time for step in head.steps)
@@ -210,14 +215,24 @@ class Aligner:
                 run = self._follow(context, place, offset, summary_at)
                 if not run.reaches_end_of(context) and len(run.steps) < _DISTINCT_BEYOND_CHANCE:
                     run.keep_sure()
+                    if self._is_chance(run, offset):
+                        continue
                 runs += [run] if run.steps else []
         quickest = min((run.slowest for run in runs), default=0.0)
 
-        def likelihood(run: _Run) -> tuple[bool, int, bool, int, int]:
-            doubted = len(run.steps) - run.sure
-            return run.sure > 1, run.sure, run.slowest <= 3 * quickest, -doubted if run.sure > 1 else doubted, run.start
+        def likelihood(run: _Run) -> tuple[int, ...]:
+            unsure, timed = len(run.steps) - run.sure, run.sure > 1
+            undone = sum(each.doubtful for step in run.steps if not step.same_time for each in step.originals)
+            return timed, run.sure - undone, run.slowest <= 3 * quickest, -unsure if timed else unsure, run.start
 
         return max(runs, key=likelihood, default=_Run([], first_place))
+
+    def _is_chance(self, run: _Run, offset: int) -> bool:
+        """A short run from the middle of a context, in a burst that goes on with words that we never saw."""
+        if not run.steps or len(run.steps) > 2 or any(step.same_time for step in run.steps):
+            return False
+        last, following = self._waiting[offset + len(run.steps) - 1], self._ahead(offset + len(run.steps))
+        return following is not None and following.kind != "notice" and abs(following.at - last.at) <= _LEAST_PAUSE
 
     def _replay(self, item: Item) -> list[Verdict] | None:
         """Rows written again with no summary to announce them."""
@@ -256,7 +271,7 @@ class Aligner:
         Unless `strict`, an item that time shows to be a copy may skip ahead. With `recover` it may also be one that
         the context lacks.
         """
-        run, in_burst, pause = _Run([], place), True, _BURST
+        run, in_burst, pause, restamped = _Run([], place), True, _BURST, 0
         while item := self._ahead(offset + len(run.steps)):
             gap = None if written_at is None else abs(item.at - written_at)
             swift = in_burst and gap is not None and gap <= pause
@@ -268,10 +283,12 @@ class Aligner:
                 break
             originals = context[slice(*found)] if found else ()
             same_time = any(original.at == item.at for original in originals)
+            if in_burst and restamped > 1 and (gap or 0) > _LONG_PAUSE and not same_time:
+                break
             place = found[1] if found else place
             run.steps.append(_Step(originals, place, same_time, same_time or swift))
             if not same_time:
-                written_at, in_burst = item.at, swift or gap is None
+                written_at, in_burst, restamped = item.at, swift or gap is None, restamped + 1
                 run.slowest = max(run.slowest, gap or 0.0)
                 pause = min(max(5 * run.slowest, _LEAST_PAUSE), _BURST) if gap else pause
         run.keep(len(run.steps))
