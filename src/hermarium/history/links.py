@@ -1,7 +1,7 @@
 """The address of each page, for every face that points at one."""
 
 from datetime import date
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from hermarium.settings import Settings
 
@@ -17,8 +17,16 @@ def bot_page(bot: str) -> str:
     return f"/apps/bots/{bot}"
 
 
+def history_page(bot: str, tab: str = "conversations") -> str:
+    return f"{bot_page(bot)}/history/{tab}"
+
+
+def month_page(bot: str, month: date) -> str:
+    return f"{history_page(bot)}/{month:%Y-%m}"
+
+
 def day_page(bot: str, day: date, message: str | None = None) -> str:
-    return f"{bot_page(bot)}/history/conversations/{day:%Y-%m}/{day}{_opened_at(message)}"
+    return f"{month_page(bot, day)}/{day}{_opened_at(message)}"
 
 
 def session_page(bot: str, session: str, message: str | None = None) -> str:
@@ -36,6 +44,20 @@ def file_bytes(bot: str, file: str, *, download: bool = False) -> str:
 def trace_page(bot: str, session: str, message: str | None = None) -> str:
     """With a bot's message, the call that produced it."""
     return f"{bot_page(bot)}/trace/{quote(session, safe='')}{f'?message={quote(message)}' if message else ''}"
+
+
+def usage_page(bot: str | None = None, **choices: object) -> str:
+    return with_query("/usage", bot=bot, **choices)
+
+
+def export_download(bot: str, form: str, day: date | None = None, session: str | None = None) -> str:
+    return with_query(f"/api/bots/{bot}/export", format=form, day=day, session=session)
+
+
+def with_query(path: str, /, **parameters: object) -> str:
+    """Parameters without a value are left out."""
+    query = urlencode({name: value for name, value in parameters.items() if value}, errors="replace")
+    return f"{path}?{query}" if query else path
 
 
 def _opened_at(message: str | None) -> str:

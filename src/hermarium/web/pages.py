@@ -11,6 +11,7 @@ from hermarium.codec import plain
 from hermarium.history import links
 from hermarium.web.formats import FILTERS
 from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
+from hermarium.web.markup import markdown, marked
 
 templates = Environment(
     loader=PackageLoader("hermarium.web"),
@@ -23,7 +24,7 @@ templates = Environment(
 )
 templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
 templates.policies["ext.i18n.trimmed"] = True
-templates.filters.update(FILTERS)
+templates.filters.update(FILTERS, markdown=markdown, marked=marked)
 templates.globals["links"] = links
 
 

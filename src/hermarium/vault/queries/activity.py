@@ -1,12 +1,28 @@
 """How much was said, and on which days."""
 
 from datetime import date
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
 from hermarium import days
 from hermarium.vault.scope import View
 from hermarium.vault.sql import day_number
+
+
+class SessionDay(NamedTuple):
+    """What one session said on one day."""
+
+    day: date
+    bot_id: int
+    id: str
+    title: str | None
+    channel: str
+    relation: str | None
+    chat_id: str | None
+    chat_name: str | None
+    messages: int
+    last_at: float
 
 
 def messages_by_day(view: View, *conditions: ColumnElement[bool]) -> dict[int, dict[date, int]]:
@@ -22,3 +38,71 @@ def messages_by_day(view: View, *conditions: ColumnElement[bool]) -> dict[int, d
 def file_counts(view: View) -> dict[int, int]:
     counted = select(view.files.c.bot_id, func.count()).group_by(view.files.c.bot_id)
     return {bot_id: count for bot_id, count in view.all(counted)}
+
+
+def in_days(view: View, first: date, last: date) -> ColumnElement[bool]:
+    since, until = days.start_of(first, view.zone), days.end_of(last, view.zone)
+    return view.activity.c.slot.between(int(since // days.SLOT), int(until // days.SLOT) - 1)
+
+
+def sessions_by_day(view: View, bot_id: int, first: date, last: date) -> list[SessionDay]:
+    """In the order in which they first spoke."""
+    activity, sessions, day = view.activity, view.sessions, day_number(view.zone)
+    named = [sessions.c[name] for name in ("bot_id", "uid", "title", "channel", "relation", "chat_id", "chat_name")]
+    found = view.all(
+        select(day, *named, func.sum(activity.c.messages), func.max(activity.c.last_at))
+        .select_from(activity.join(sessions, sessions.c.id == activity.c.session_id))
+        .where(activity.c.bot_id == bot_id, in_days(view, first, last))
+        .group_by(day, *named)
+        .order_by(func.min(activity.c.last_at))
+    )
+    return [SessionDay._make((days.from_number(row[0]), *row[1:-2], int(row[-2]), row[-1])) for row in found]
+
+
+def active_days_around(view: View, bot_id: int, day: date) -> tuple[date | None, date | None]:
+    """The nearest days with messages before and after this one."""
+    slot, own = view.activity.c.slot, view.activity.c.bot_id == bot_id
+    before = select(func.max(slot)).where(own, slot < int(days.start_of(day, view.zone) // days.SLOT))
+    after = select(func.min(slot)).where(own, slot >= int(days.end_of(day, view.zone) // days.SLOT))
+    earlier, later = (
+        None if found is None else days.day_of(found * days.SLOT, view.zone)
+        for found in view.first(select(before.scalar_subquery(), after.scalar_subquery()))
+    )
+    return earlier, later
+
+
+def last_active(view: View, bot_id: int) -> float | None:
+    at: float | None = view.value(select(func.max(view.sessions.c.last_at)).where(view.sessions.c.bot_id == bot_id))
+    return at
+
+
+def messages_by_channel(view: View, bot_id: int | None) -> dict[str, int]:
+    """The busiest first."""
+    sessions, total = view.sessions, func.sum(view.sessions.c.messages)
+    query = select(sessions.c.channel, total).where(*([] if bot_id is None else [sessions.c.bot_id == bot_id]))
+    return {name: int(count) for name, count in view.all(query.group_by(sessions.c.channel).order_by(total.desc()))}
+
+
+def unanswered_cron_runs(view: View, bot_id: int, since: float, running_since: float) -> list[str]:
+    """Runs that are over and whose last message is no plain reply, newest first."""
+    sessions, messages, tool_calls = view.sessions, view.messages, view.tool_calls
+    calls_tools = select(tool_calls.c.ordinal).where(tool_calls.c.message_id == messages.c.id).exists()
+    ends_in_reply = (
+        select((messages.c.role == "bot") & ~calls_tools)
+        .where(messages.c.session_id == sessions.c.id)
+        .order_by(messages.c.position.desc())
+        .limit(1)
+    )
+    return view.values(
+        select(sessions.c.uid)
+        .where(sessions.c.bot_id == bot_id, sessions.c.last_at >= since, sessions.c.channel == "cron")
+        .where(sessions.c.ended_at.is_not(None) | (sessions.c.last_at < running_since))
+        .where(sessions.c.end_reason.is_distinct_from("compression"), ends_in_reply.scalar_subquery().is_not(True))
+        .order_by(sessions.c.last_at.desc())
+    )
+
+
+def change_of(view: View, bot_id: int) -> int | None:
+    """Rises whenever the bot's history changes."""
+    change: int | None = view.value(select(view.bots.c.seq).where(view.bots.c.id == bot_id))
+    return change

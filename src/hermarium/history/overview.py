@@ -1,0 +1,130 @@
+"""How each bot is doing, and what needs its owner's attention."""
+
+import time
+from datetime import date, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from hermarium.history import links
+from hermarium.history.calendar import daily_counts, today
+from hermarium.history.memo import until_changed
+from hermarium.history.usage import Totals, bot_usage
+from hermarium.model import File, Problem
+from hermarium.redact import mask
+from hermarium.vault import View
+from hermarium.vault.queries import activity, files
+from hermarium.vault.queries.bots import StoredBot, all_bots, problems_by_bot
+from hermarium.vault.queries.sessions import StoredSession, recent_sessions
+
+_HOUR, _DAY = 3600, 86_400
+_SPARKLINE_DAYS = 30
+_USUAL_DAYS = 14  # What "usually" looks back on.
+_BUSY_DAYS = 10
+_SILENCE = range(3, 31)  # Days. After a month, silence is the usual.
+_SPIKE_FACTOR, _SPIKE_DOLLARS = 3, 1.0
+
+
+class BotCard(Struct, kw_only=True):
+    bot: StoredBot
+    status: Literal["error", "active", "idle", "empty"]
+    last_at: float | None
+    messages: int
+    days: int
+    recent: list[int]  # Messages on each of the last days, today last.
+    problems: list[Problem]
+
+
+class Centre(Struct, kw_only=True):
+    card: BotCard
+    storage: files.Storage
+    latest_conversation: StoredSession | None
+    latest_file: File | None
+
+
+class Alert(Struct):
+    kind: Literal["silent", "cron", "spike"]
+    bot: StoredBot
+    url: str
+    day: date | None = None
+    runs: int = 0
+    spent: Totals | None = None
+    usual: float = 0
+
+
+def source_problems(view: View, only: StoredBot | None = None) -> list[tuple[StoredBot, list[Problem]]]:
+    found = problems_by_bot(view)
+    return [
+        (bot, [Problem(mask(each.source), mask(each.message)) for each in found[bot.row_id]])
+        for bot in ([only] if only else all_bots(view) if found else [])
+        if bot.row_id in found
+    ]
+
+
+def bot_cards(view: View, only: StoredBot | None = None) -> list[BotCard]:
+    problems, now, cards = dict(source_problems(view, only)), today(view), []
+    for bot in [only] if only else all_bots(view):
+        counts, last_at = daily_counts(view, bot.row_id), activity.last_active(view, bot.row_id)
+        fresh = last_at is not None and time.time() - last_at < _DAY
+        cards.append(
+            BotCard(
+                bot=bot,
+                status="error" if bot in problems else "active" if fresh else "idle" if last_at else "empty",
+                last_at=last_at,
+                messages=sum(counts.values()),
+                days=len(counts),
+                recent=[counts.get(now - timedelta(days=ago), 0) for ago in reversed(range(_SPARKLINE_DAYS))],
+                problems=problems.get(bot, []),
+            )
+        )
+    return sorted(cards, key=lambda card: card.bot.name.casefold())
+
+
+def command_centre(view: View, bot: StoredBot) -> Centre:
+    return Centre(
+        card=bot_cards(view, bot)[0],
+        storage=_storage(view, bot.row_id),
+        latest_conversation=next(iter(recent_sessions(view, bot_id=bot.row_id, limit=1)), None),
+        latest_file=next(iter(files.newest_files(view, *files.matching(view, bot.row_id), limit=1)), None),
+    )
+
+
+def alerts(view: View, cards: list[BotCard]) -> list[Alert]:
+    checks = (_failed_cron_runs, _spike, _silence)
+    return [alert for check in checks for card in cards if (alert := check(view, card))]
+
+
+_storage = until_changed(files.storage_of)
+channel_counts = until_changed(activity.messages_by_channel)
+
+
+def _silence(view: View, card: BotCard) -> Alert | None:
+    counts = daily_counts(view, card.bot.row_id)
+    last = max(counts, default=None)
+    if last is None or card.problems or (today(view) - last).days not in _SILENCE:
+        return None
+    busy = sum(last - timedelta(days=ago) in counts for ago in range(_USUAL_DAYS)) >= _BUSY_DAYS
+    return Alert("silent", card.bot, links.day_page(card.bot.id, last), last) if busy else None
+
+
+def _failed_cron_runs(view: View, card: BotCard) -> Alert | None:
+    """Hermes ends a failed run as it ends any other. What tells them apart is that it never answered."""
+    now = time.time()
+    runs = activity.unanswered_cron_runs(view, card.bot.row_id, now - 2 * _DAY, now - _HOUR)
+    return Alert("cron", card.bot, links.session_page(card.bot.id, runs[0]), runs=len(runs)) if runs else None
+
+
+def _spike(view: View, card: BotCard) -> Alert | None:
+    now = today(view)
+    yesterday, first = now - timedelta(days=1), now - timedelta(days=_USUAL_DAYS + 1)
+    if not any(card.recent[-2:]):
+        return None
+    spent = bot_usage(view, card.bot.row_id, first, now).by_day
+    before = [totals.cost for day, totals in spent.items() if day < yesterday and totals.cost is not None]
+    if not before:
+        return None
+    usual = sum(before) / len(before)
+    for day in (now, yesterday):
+        if day in spent and (spent[day].cost or 0) >= max(usual * _SPIKE_FACTOR, usual + _SPIKE_DOLLARS):
+            return Alert("spike", card.bot, links.usage_page(card.bot.id), day, spent=spent[day], usual=usual)
+    return None

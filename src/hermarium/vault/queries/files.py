@@ -1,0 +1,47 @@
+"""Listing and finding files."""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, func, select
+
+from hermarium.codec import plain
+from hermarium.model import File
+from hermarium.vault.queries.records import file_of, files_where
+from hermarium.vault.scope import View
+
+
+class Storage(NamedTuple):
+    files: int
+    kept: int  # Those with bytes.
+    size: int
+
+
+def files_with_id(view: View, file_id: str, bot_id: int | None) -> list[File]:
+    of_bot = [] if bot_id is None else [view.files.c.bot_id == bot_id]
+    return files_where(view, view.files.c.uid == plain(file_id), *of_bot)
+
+
+def matching(view: View, bot_id: int, direction: str | None = None, name: str = "") -> list[ColumnElement[bool]]:
+    files = view.files
+    conditions = [files.c.bot_id == bot_id]
+    conditions += [files.c.direction == direction] if direction else []
+    return conditions + ([files.c.name.icontains(plain(name), autoescape=True)] if name else [])
+
+
+def newest_files(view: View, *conditions: ColumnElement[bool], limit: int, offset: int = 0) -> list[File]:
+    files, sessions = view.files, view.sessions
+    query = select(files, sessions.c.uid.label("session")).outerjoin(sessions, sessions.c.id == files.c.session_id)
+    newest = query.where(*conditions).order_by(files.c.at.desc(), files.c.uid.desc())
+    return [file_of(row) for row in view.all(newest.limit(limit).offset(offset))]
+
+
+def count_newer(view: View, file: File, *conditions: ColumnElement[bool]) -> int:
+    files = view.files
+    newer = (files.c.at > file.at) | (files.c.uid > file.id)
+    return int(view.value(select(func.count()).select_from(files).where(*conditions, files.c.at >= file.at, newer)))
+
+
+def storage_of(view: View, bot_id: int) -> Storage:
+    files = view.files
+    totals = select(func.count(), func.count(files.c.sha256), func.coalesce(func.sum(files.c.size), 0))
+    return Storage(*map(int, view.first(totals.where(files.c.bot_id == bot_id))))

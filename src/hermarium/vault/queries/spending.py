@@ -1,0 +1,76 @@
+"""What the sessions that were active on some days used, as their harness stored it and as it was captured."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import CompoundSelect, case, func, select, union
+
+from hermarium import days
+from hermarium.model import Usage
+from hermarium.vault.packing import USAGE_COLUMNS
+from hermarium.vault.queries.activity import in_days
+from hermarium.vault.scope import View
+from hermarium.vault.sql import day_number
+
+
+class SessionUse(Struct):
+    """Its whole life's figures, not only those of the days asked for."""
+
+    id: str
+    title: str | None
+    channel: str
+    model: str | None
+    continues: str | None
+    started: date
+    stored: list[Usage] = []
+    replies: dict[date, int] = {}
+    captured: list[tuple[date, str, Usage]] = []  # Each call's day, purpose and usage.
+
+
+def session_use(view: View, bot_id: int, first: date, last: date) -> list[SessionUse]:
+    sessions, usage, activity, calls = view.sessions, view.usage, view.activity, view.calls
+    wanted, day = _active(view, bot_id, first, last), day_number(view.zone)
+    continues = case((sessions.c.relation == "continuation", sessions.c.parent))
+    described = select(*sessions.c["id", "started_at", "uid", "title", "channel", "model"], continues)
+    found = {
+        row[0]: SessionUse(row[2], row[3], row[4], row[5], row[6], days.day_of(row[1], view.zone))
+        for row in view.all(described.where(sessions.c.id.in_(wanted)))
+    }
+    stored = select(usage.c.session_id, *usage.c[USAGE_COLUMNS]).where(usage.c.session_id.in_(wanted))
+    for session_id, *values in view.all(stored):
+        found[session_id].stored.append(_usage(values))
+    replies = select(activity.c.session_id, day, func.sum(activity.c.replies)).where(activity.c.replies > 0)
+    replies = replies.where(activity.c.session_id.in_(wanted)).group_by(activity.c.session_id, day)
+    for session_id, number, count in view.all(replies):
+        found[session_id].replies[days.from_number(number)] = int(count)
+    captured = select(*calls.c["session_id", "at", "purpose"], *calls.c[USAGE_COLUMNS])
+    captured = captured.where(calls.c.session_id.in_(wanted), calls.c.model.is_not(None))
+    for session_id, at, purpose, *values in view.all(captured):
+        found[session_id].captured.append((days.day_of(at, view.zone), purpose, _usage(values)))
+    return list(found.values())
+
+
+def tool_use(view: View, bot_id: int | None, first: date, last: date) -> list[tuple[str, int, int]]:
+    """Each tool's name, calls and failures."""
+    calls, since, until = view.tool_calls, days.start_of(first, view.zone), days.end_of(last, view.zone)
+    query = select(calls.c.name, func.count(), func.count(case((calls.c.failed, 1))))
+    query = query.where(calls.c.at >= since, calls.c.at < until, *([calls.c.bot_id == bot_id] if bot_id else []))
+    return [(name, count, failed) for name, count, failed in view.all(query.group_by(calls.c.name))]
+
+
+def _active(view: View, bot_id: int, first: date, last: date) -> CompoundSelect[Any]:
+    sessions, activity, calls = view.sessions, view.activity, view.calls
+    since, until = days.start_of(first, view.zone), days.end_of(last, view.zone)
+    return union(
+        select(activity.c.session_id).where(activity.c.bot_id == bot_id, in_days(view, first, last)),
+        select(calls.c.session_id).where(calls.c.bot_id == bot_id, calls.c.at.between(since, until)),
+        select(sessions.c.id).where(
+            sessions.c.bot_id == bot_id, sessions.c.last_at >= since, sessions.c.started_at.between(since, until)
+        ),
+    )
+
+
+def _usage(values: Sequence[Any]) -> Usage:
+    return Usage(**dict(zip(USAGE_COLUMNS, values, strict=True)))

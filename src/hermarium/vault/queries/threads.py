@@ -1,0 +1,102 @@
+"""Runs of messages in reading order, a page at a time."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, case, func, select
+
+from hermarium.codec import plain
+from hermarium.model import COMPACTION
+from hermarium.vault.queries.sessions import StoredSession
+from hermarium.vault.scope import View
+
+Conditions = Sequence[ColumnElement[bool]]
+
+
+class Place(NamedTuple):
+    position: int
+    id: str
+    session: str
+
+
+def place_of(view: View, bot_id: int, message: str) -> Place | None:
+    messages, sessions = view.messages, view.sessions
+    found = view.first(
+        select(messages.c.position, messages.c.uid, sessions.c.uid)
+        .join_from(messages, sessions, sessions.c.id == messages.c.session_id)
+        .where(messages.c.uid == plain(message), messages.c.bot_id == bot_id)
+    )
+    return found and Place(*found)
+
+
+def of_days(view: View, bot_id: int, since: float, until: float) -> Conditions:
+    messages = view.messages
+    return [messages.c.bot_id == bot_id, messages.c.at >= since, messages.c.at < until, ~messages.c.repeated]
+
+
+def of_sessions(view: View, sessions: Collection[StoredSession]) -> Conditions:
+    return [view.messages.c.session_id.in_([session.row_id for session in sessions])]
+
+
+def of_lane(view: View, lane: str, channel: str | None, chat: str | None) -> Conditions:
+    """The SQL twin of `history.calendar.lane_of`, narrowed to a channel and a chat."""
+    sessions = view.sessions
+    delegated = (sessions.c.channel == "subagent") | (sessions.c.relation == "subagent")
+    wanted = [case((delegated, "subagent"), (sessions.c.channel == "cron", "cron"), else_="chat") == lane]
+    wanted += [sessions.c.channel == plain(channel)] if channel else []
+    wanted += [sessions.c.chat_id == plain(chat)] if chat else []
+    return [select(sessions.c.id).where(sessions.c.id == view.messages.c.session_id, *wanted).exists()]
+
+
+def ids_from(view: View, conditions: Conditions, start: Place | None, limit: int) -> list[int]:
+    """Row ids from a message on, itself included; without one, from the first."""
+    position, uid = view.messages.c.position, view.messages.c.uid
+    onward = [position >= start.position, (position > start.position) | (uid >= start.id)] if start else []
+    return view.values(select(view.messages.c.id).where(*conditions, *onward).order_by(position, uid).limit(limit))
+
+
+def ids_before(view: View, conditions: Conditions, end: Place | None, limit: int) -> list[int]:
+    """The row ids that lead up to a message, itself left out; without one, the last."""
+    position, uid = view.messages.c.position, view.messages.c.uid
+    earlier = [position <= end.position, (position < end.position) | (uid < end.id)] if end else []
+    query = select(view.messages.c.id).where(*conditions, *earlier).order_by(position.desc(), uid.desc())
+    return view.values(query.limit(limit))[::-1]
+
+
+def first_positions(view: View, sessions: Collection[StoredSession]) -> dict[str, int]:
+    first = select(func.min(view.messages.c.position)).where(view.messages.c.session_id == view.sessions.c.id)
+    wanted = view.sessions.c.id.in_([session.row_id for session in sessions])
+    return {uid: at for uid, at in view.all(select(view.sessions.c.uid, first.scalar_subquery()).where(wanted))}
+
+
+def unannounced_compression(view: View, session: StoredSession) -> int | None:
+    """The position of the last compacted message, in a session that kept no summary to mark the place."""
+    messages = view.messages
+    own = select(messages.c.position).where(messages.c.session_id == session.row_id).limit(1)
+    if view.value(own.where(messages.c.kind == COMPACTION)) is not None:
+        return None
+    position: int | None = view.value(own.where(messages.c.compacted).order_by(messages.c.position.desc()))
+    return position
+
+
+def originals_of(view: View, merged: StoredSession) -> Sequence[Any]:
+    """The bot, id and title of each session that tidy merged into this one."""
+    merges, sessions, bots = view.merges, view.sessions, view.bots
+    return view.all(
+        select(bots.c.alias.label("bot"), sessions.c.uid.label("id"), sessions.c.title)
+        .select_from(merges.join(bots, bots.c.id == merges.c.bot_id))
+        .join(sessions, (sessions.c.bot_id == merges.c.bot_id) & (sessions.c.uid == merges.c.session))
+        .where(merges.c.merged_bot_id == merged.bot_id, merges.c.merged == merged.id)
+        .order_by(sessions.c.started_at)
+    )
+
+
+def merges_of(view: View, original: StoredSession) -> Sequence[Any]:
+    """The bot, id and title of the session that tidy wrote in this one's place, if the scope may see it."""
+    merges, sessions, bots = view.merges, view.sessions, view.bots
+    return view.all(
+        select(bots.c.alias.label("bot"), sessions.c.uid.label("id"), sessions.c.title)
+        .select_from(merges.join(bots, bots.c.id == merges.c.merged_bot_id))
+        .join(sessions, (sessions.c.bot_id == merges.c.merged_bot_id) & (sessions.c.uid == merges.c.merged))
+        .where(merges.c.bot_id == original.bot_id, merges.c.session == original.id)
+    )

@@ -1,0 +1,99 @@
+"""Markdown from a transcript as HTML in which nothing runs and nothing is fetched."""
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup, escape
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_LONGEST = 100_000  # Characters. Longer text is shown as it was typed.
+_LONGEST_HIGHLIGHTED = 10_000
+_LINKABLE = re.compile("https?://|mailto:", re.IGNORECASE)
+_ADDRESS = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?')\]]")
+_OUTWARD = 'rel="noopener noreferrer" target="_blank"'
+
+
+def markdown(text: str) -> Markup:
+    return _rendered(text) if len(text) <= _LONGEST else Markup('<p class="typed">{}</p>').format(text)
+
+
+def marked(text: str, marks: Sequence[tuple[int, int]]) -> Markup:
+    """With those spans highlighted."""
+    pieces, done = [], 0
+    for start, end in sorted(marks):
+        if start >= done:
+            pieces.append(Markup("{}<mark>{}</mark>").format(text[done:start], text[start:end]))
+            done = end
+    return Markup().join([*pieces, text[done:]])
+
+
+@lru_cache(maxsize=1024)
+def _rendered(text: str) -> Markup:
+    return Markup(_parser().render(text))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # The first page that a user sees has no Markdown.
+
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
+    # A reference definition would vanish from the text.
+    parser.disable(["image", "reference"])
+    parser.validateLink = lambda url: bool(_LINKABLE.match(url))  # type: ignore[method-assign]
+    parser.add_render_rule("link_open", _link)
+    parser.add_render_rule("text", _text)
+    for name in ("paragraph_open", "heading_open", "bullet_list_open", "ordered_list_open", "th_open", "td_open"):
+        parser.add_render_rule(name, _block)
+    parser.add_render_rule("table_open", lambda *_: '<table tabindex="0">')
+    return parser
+
+
+def _link(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    return f'<a href="{escape(tokens[index].attrs["href"])}" {_OUTWARD}>'
+
+
+def _text(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    """Bare addresses become links, as in a chat app."""
+    text = tokens[index].content
+    if tokens[index].level or "://" not in text:
+        return str(escape(text))
+    links = [Markup(f'<a href="{{0}}" {_OUTWARD}>{{0}}</a>').format(found) for found in _ADDRESS.findall(text)]
+    return "".join(escape(piece) + link for piece, link in zip(_ADDRESS.split(text), [*links, ""], strict=True))
+
+
+def _block(renderer: Any, tokens: Sequence["Token"], index: int, *rest: Any) -> str:
+    token = tokens[index]
+    token.attrs["dir"] = "auto"
+    if alignment := token.attrs.pop("style", None):  # The content policy allows no style attribute.
+        token.attrs["class"] = str(alignment).replace("text-align:", "align-")
+    return str(renderer.renderToken(tokens, index, *rest))
+
+
+def _highlighted(code: str, language: str, _attributes: str) -> str:
+    from pygments import highlight
+
+    lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_HIGHLIGHTED else None
+    return highlight(code, lexer, _formatter()) if lexer else ""
+
+
+@lru_cache(maxsize=128)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+@cache
+def _formatter() -> Any:
+    from pygments.formatters.html import HtmlFormatter
+
+    return HtmlFormatter(nowrap=True, classprefix="code-")
