@@ -37,8 +37,8 @@ def browse(chromium):
     contexts, errors = [], []
 
     def on_console(message):
-        # A test may stop its server while the page still listens to it.
-        if message.type == "error" and "/api/events" not in message.location["url"]:
+        # A test may stop its server while the page still polls it.
+        if message.type == "error" and "/api/changes" not in message.location["url"]:
             errors.append(f"{message.text} at {message.location['url']}")
 
     def open_page(client, path="/", token=TOKEN, **options):

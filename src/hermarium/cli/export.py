@@ -1,20 +1,63 @@
 """The command that exports history."""
 
+from datetime import datetime
+from pathlib import Path
+from typing import get_args
+
 import click
 
 from hermarium.cli.console import Console, with_console
-from hermarium.history.bundle import bot_bundle
+from hermarium.codec import dumps
+from hermarium.errors import BadRequest
+from hermarium.history.export import Format, Selection, as_bundle, select_history
+from hermarium.history.transcripts import file_name, markdown_tree, write_tree, write_zip
+from hermarium.vault import View
 
 
 @click.command()
 @click.argument("bot")
-@click.option("--format", "form", type=click.Choice(["bundle"]), default="bundle", show_default=True)
+@click.option("--format", "form", type=click.Choice(get_args(Format)), default="bundle", show_default=True)
+@click.option("--out", type=click.Path(path_type=Path), help="A file. For markdown, a folder or a .zip.")
+@click.option("--day", type=click.DateTime(["%Y-%m-%d"]), help="Only this day.")
+@click.option("--session", metavar="ID", help="Only this session's conversation.")
 @with_console
-def export(console: Console, bot: str, form: str) -> None:
-    """Export a bot's history.
+def export(
+    console: Console, bot: str, form: Format, out: Path | None, day: datetime | None, session: str | None
+) -> None:
+    """Export a bot's history as JSON, as Markdown with its files, or as one page for sharing.
 
-    Example: hermarium export piccolo --format bundle
+    Secrets are masked in the page, and only there.
+
+    Example: hermarium export piccolo --format markdown --out piccolo --day 2026-06-22
     """
-    console.as_json = True
+    if out is None and form != "bundle":
+        raise BadRequest(f"--format {form} needs --out.")
+    console.as_json |= out is None
     with console.read() as view:
-        console.answer(bot_bundle(view, bot), print)
+        selection = select_history(view, bot, day.date() if day else None, session)
+        if out is None:
+            console.answer(as_bundle(view, selection), print)
+        else:
+            written = _write(console, view, selection, form, out.expanduser().absolute())
+            console.answer({"out": str(written)}, lambda _: console.say(f"Wrote {written}"))
+
+
+def _write(console: Console, view: View, selection: Selection, form: Format, out: Path) -> Path:
+    if form == "markdown" and out.suffix.lower() != ".zip":
+        write_tree(markdown_tree(view, selection, console.fail), out)
+        return out
+    if out.is_dir():
+        out /= file_name(selection, form)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.touch(0o600)
+    with out.open("wb") as target:
+        if form == "markdown":
+            write_zip(markdown_tree(view, selection, console.fail), target)
+        elif form == "bundle":
+            target.write(dumps(as_bundle(view, selection)).encode())
+        else:
+            from hermarium.web.language import reader_of  # Templates are slow to import.
+            from hermarium.web.sharing import write_page
+
+            write_page(view, selection, reader_of("en", view.zone), target)
+    return out

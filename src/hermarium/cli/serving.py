@@ -1,9 +1,13 @@
 """Commands that run the web app."""
 
 import logging
+import os
+import signal
+import tempfile
 import threading
 import webbrowser
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import click
@@ -28,6 +32,28 @@ def serve(console: Console, port: int | None, no_browser: bool) -> None:
     Example: hermarium serve --port 8080 --no-browser
     """
     _serve(console, console.vault, port, no_browser)
+
+
+@click.command()
+@port_option
+@browser_option
+@with_console
+def demo(console: Console, port: int | None, no_browser: bool) -> None:
+    """Open the app on six made-up bots. It reads none of your data, and leaves nothing behind.
+
+    Example: hermarium demo --port 8080
+    """
+    from hermarium.ops.demo import write_demo
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that being stopped still clears the folder.
+    with tempfile.TemporaryDirectory(prefix="hermarium-demo-", ignore_cleanup_errors=True) as scratch:
+        hermes, data = Path(scratch, "hermes"), Path(scratch, "data")
+        # These outrank any setting, so they are what keeps every feature away from the real folders.
+        os.environ.update(HERMES_HOME=str(hermes), HERMARIUM_HOME=str(data), STATE_DB="")
+        write_demo(hermes, data)
+        with console.vault as vault:
+            console.catch_up()
+            _serve(console, vault, port, no_browser)
 
 
 def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool) -> None:

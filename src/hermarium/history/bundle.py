@@ -12,9 +12,7 @@ from hermarium.history import links
 from hermarium.history.sessions import ShownToolCall, by_message, moment, shown
 from hermarium.model import Direction, File, Message
 from hermarium.vault import View
-from hermarium.vault.queries import records
-from hermarium.vault.queries.bots import find_bot
-from hermarium.vault.queries.sessions import StoredSession, recent_sessions
+from hermarium.vault.queries.sessions import StoredSession
 
 _MONTHS = "January February March April May June July August September October November December"
 
@@ -95,13 +93,6 @@ def transcript_path(day: date) -> str:
 def file_path(file: File, day: date) -> str:
     side = "Input" if file.direction == "inbound" else "Output"
     return f"{side}/Files History/{month_folder(day)}/{day:%d-%m-%Y}/{file.name}"
-
-
-def bot_bundle(view: View, bot_name: str) -> Bundle:
-    bot = find_bot(view, bot_name)
-    messages = records.messages_with_ids(view, records.message_ids(view, view.messages.c.bot_id == bot.row_id))
-    files = records.files_where(view, view.files.c.bot_id == bot.row_id)
-    return bundle_of(view, bot.id, recent_sessions(view, bot_id=bot.row_id, background=True), messages, files)
 
 
 def bundle_of(

@@ -1,6 +1,7 @@
 """Assembles the app."""
 
 import pkgutil
+import time
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ from starlette.responses import Response
 
 from hermarium.errors import HermariumError
 from hermarium.ops.tokens import owner_token
+from hermarium.sync import last_synced
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
 from hermarium.web import routes
@@ -43,6 +45,7 @@ def create_app(vault: Vault, follower: Follower | None = None) -> FastAPI:
     # FastAPI's own pages of docs load scripts from a CDN.
     app = _App(title="Hermarium", version=version("hermarium"), docs_url=None, redoc_url=None)
     app.state.vault, app.state.follower = vault, follower
+    app.state.started_at, app.state.synced_before = time.time(), last_synced(vault)  # Before following moves it.
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(import_module(f"{routes.__name__}.{module.name}").router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))

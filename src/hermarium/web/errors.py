@@ -27,7 +27,7 @@ def on_failure(request: Request, error: Exception) -> Response:
 
 
 async def on_no_route(request: Request, error: HTTPException) -> Response:
-    if _wants_page(request):
+    if _wants_page(request) and error.status_code >= 400:
         return error_response(request, error.status_code, error.detail)
     return await http_exception_handler(request, error)
 

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from datetime import date, datetime
+from functools import lru_cache
 
-from babel import dates, numbers
+from babel import Locale, dates, numbers
 
 from hermarium.web.language import reader, translate
 
@@ -19,9 +20,14 @@ def local(at: Moment) -> datetime:
 def day(value: Moment | date, form: str = "medium") -> str:
     """`form` is short, medium, long or full, or a CLDR skeleton such as MMMd."""
     on = value if type(value) is date else local(value).date()  # type: ignore[arg-type]
+    return _day(on, form, reader.get().locale)
+
+
+@lru_cache(maxsize=4096)  # A heatmap names the same 365 days each time.
+def _day(on: date, form: str, locale: Locale) -> str:
     if form in ("short", "medium", "long", "full"):
-        return dates.format_date(on, form, reader.get().locale)
-    return dates.format_skeleton(form, datetime(on.year, on.month, on.day), locale=reader.get().locale)
+        return dates.format_date(on, form, locale)
+    return dates.format_skeleton(form, datetime(on.year, on.month, on.day), locale=locale)
 
 
 def month(value: date) -> str:

@@ -1,4 +1,4 @@
-"""Markdown from a transcript as HTML in which nothing runs and nothing is fetched."""
+"""Template filters for a transcript's text. In the HTML that they make, nothing runs and nothing is fetched."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
+
+from hermarium.codec import dumps, json_object
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -30,6 +32,21 @@ def marked(text: str, marks: Sequence[tuple[int, int]]) -> Markup:
             pieces.append(Markup("{}<mark>{}</mark>").format(text[done:start], text[start:end]))
             done = end
     return Markup().join([*pieces, text[done:]])
+
+
+def gist(text: str) -> str:
+    """One line that stands for a tool's arguments, or for any text."""
+    first = next((value for value in json_object(text).values() if isinstance(value, str)), text)
+    return " ".join(first[:160].split())
+
+
+def unfolded(text: str) -> str:
+    """A JSON object with a line for each field, and its strings unescaped. Other text is left alone."""
+    lines = [
+        f"{name}:{chr(10) if chr(10) in value else ' '}{value}" if isinstance(value, str) else f"{name}: {dumps(value)}"
+        for name, value in json_object(text).items()
+    ]
+    return "\n".join(lines) or text
 
 
 @lru_cache(maxsize=1024)

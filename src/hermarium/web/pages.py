@@ -1,5 +1,7 @@
 """Renders templates for the caller: in their language, and with transcripts escaped."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC
 from typing import Any
 
@@ -9,9 +11,11 @@ from starlette.responses import HTMLResponse
 
 from hermarium.codec import plain
 from hermarium.history import links
+from hermarium.history.calendar import lane_of
+from hermarium.history.files import kind_of
 from hermarium.web.formats import FILTERS
 from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
-from hermarium.web.markup import markdown, marked
+from hermarium.web.markup import gist, markdown, marked, unfolded
 
 templates = Environment(
     loader=PackageLoader("hermarium.web"),
@@ -24,16 +28,23 @@ templates = Environment(
 )
 templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
 templates.policies["ext.i18n.trimmed"] = True
-templates.filters.update(FILTERS, markdown=markdown, marked=marked)
+templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of, lane=lane_of)
+templates.filters.update(gist=gist, unfolded=unfolded)
 templates.globals["links"] = links
 
 
-def render_for(who: Reader, template: str, /, **context: Any) -> str:
+@contextmanager
+def speaking_to(who: Reader) -> Iterator[None]:
     token = reader.set(who)
     try:
-        return plain(templates.get_template(template).render(context, language=who.language))
+        yield
     finally:
         reader.reset(token)
+
+
+def render_for(who: Reader, template: str, /, **context: Any) -> str:
+    with speaking_to(who):
+        return plain(templates.get_template(template).render(context, language=who.language))
 
 
 def reader_in(request: Request) -> Reader:

@@ -100,3 +100,8 @@ def merges_of(view: View, original: StoredSession) -> Sequence[Any]:
         .join(sessions, (sessions.c.bot_id == merges.c.merged_bot_id) & (sessions.c.uid == merges.c.merged))
         .where(merges.c.bot_id == original.bot_id, merges.c.session == original.id)
     )
+
+
+def ids_and_times(view: View, conditions: Conditions) -> Sequence[tuple[int, float]]:
+    messages = view.messages
+    return view.all(select(messages.c.id, messages.c.at).where(*conditions).order_by(*messages.c["position", "uid"]))

@@ -1,6 +1,5 @@
 """The JSON API for history. Each route answers as the command of the same name does."""
 
-from datetime import date
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -9,6 +8,7 @@ from hermarium.history.bots import BotSummary, bot_summaries
 from hermarium.history.search import Hit, search
 from hermarium.history.sessions import SessionSummary, ShownSession, list_sessions, show_session
 from hermarium.web.context import Caller
+from hermarium.web.parameters import OptionalDay
 from hermarium.web.responses import Json, answers
 
 router = APIRouter(prefix="/api")
@@ -37,8 +37,8 @@ def find(
     caller: Caller,
     q: str = "",
     bot: str | None = None,
-    since: date | None = None,
-    until: date | None = None,
+    since: OptionalDay = None,
+    until: OptionalDay = None,
     role: str | None = None,
     channel: str | None = None,
     tools: bool = True,

@@ -1,0 +1,111 @@
+"""Chooses what to export: a bot's whole history, a day of it, or a conversation."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hermarium import days
+from hermarium.codec import dumps, json_object
+from hermarium.errors import NotFound
+from hermarium.history.bundle import Bundle, bundle_of
+from hermarium.history.threads import Entry, conversation, entries_of
+from hermarium.model import File
+from hermarium.redact import mask, mask_data
+from hermarium.vault import View
+from hermarium.vault.queries import records, threads
+from hermarium.vault.queries.bots import StoredBot, find_bot
+from hermarium.vault.queries.sessions import StoredSession, recent_sessions
+from hermarium.vault.sql import in_groups
+
+Format = Literal["bundle", "markdown", "html"]
+
+_AT_ONCE = 500  # Messages in memory.
+
+
+class Selection(Struct, kw_only=True):
+    bot: StoredBot
+    day: date | None
+    title: str | None  # The conversation's.
+    chain: list[StoredSession]  # Empty unless one conversation was chosen.
+    messages: dict[date, list[int]]
+    files: list[File]
+
+    @property
+    def name(self) -> str:
+        return " ".join(map(str, filter(None, [self.bot.id, self.chain and self.chain[0].id, self.day])))
+
+
+def select_history(view: View, bot_name: str, day: date | None = None, session: str | None = None) -> Selection:
+    bot = find_bot(view, bot_name)
+    since, until = (days.start_of(day, view.zone), days.end_of(day, view.zone)) if day else (-1e15, 1e15)
+    of_files = [view.files.c.bot_id == bot.row_id, view.files.c.at >= since, view.files.c.at < until]
+    whole = conversation(view, bot.row_id, session) if session else None
+    if whole:
+        of_messages = [*threads.of_sessions(view, whole.chain), view.messages.c.at >= since, view.messages.c.at < until]
+        of_files.append(view.files.c.session_id.in_([each.row_id for each in whole.chain]))
+    else:
+        of_messages = list(threads.of_days(view, bot.row_id, since, until))
+    messages = defaultdict[date, list[int]](list)
+    for row_id, at in threads.ids_and_times(view, of_messages):
+        messages[days.day_of(at, view.zone)].append(row_id)
+    files = records.files_where(view, *of_files)
+    if day and not messages and not files:
+        raise NotFound(f"Nothing was said with {bot.name} on {day}.")
+    return Selection(
+        bot=bot,
+        day=day,
+        title=whole.title if whole else None,
+        chain=whole.chain if whole else [],
+        messages=dict(sorted(messages.items())),
+        files=files,
+    )
+
+
+def as_bundle(view: View, selection: Selection) -> Bundle:
+    messages = records.messages_with_ids(view, [row_id for ids in selection.messages.values() for row_id in ids])
+    sessions = selection.chain or recent_sessions(view, bot_id=selection.bot.row_id, background=True)
+    if selection.day:
+        speaking = {message.session for message in messages}
+        sessions = [session for session in sessions if session.id in speaking]
+    return bundle_of(view, selection.bot.id, sessions, messages, selection.files)
+
+
+def entries_on(view: View, selection: Selection, day: date) -> Iterator[Entry]:
+    before = None
+    for ids in in_groups(selection.messages[day], _AT_ONCE):
+        yield from entries_of(view, selection.bot.row_id, ids, before)
+        before = ids[-1]
+
+
+def masked_entries(view: View, selection: Selection) -> Iterator[Entry]:
+    """For another reader."""
+    for day in selection.messages:
+        for entry in entries_on(view, selection, day):
+            calls = [
+                replace(call, name=mask(call.name), arguments=_masked_json(call.arguments), result=result)
+                for call in entry.message.tool_calls
+                for result in [call.result and _masked_json(call.result)]
+            ]
+            message = _masked(entry.message, "text", "reasoning", "recall", "reply_to", "sender")
+            session = _masked(entry.session, "title")
+            yield replace(
+                entry,
+                text=mask(entry.text),
+                message=replace(message, tool_calls=calls),
+                session=replace(session, chat=session.chat and _masked(session.chat, "name")),
+                files=[_masked(file, "name") for file in entry.files],
+            )
+
+
+def _masked(record: Any, *fields: str) -> Any:
+    return replace(record, **{name: mask(text) for name in fields if (text := getattr(record, name))})
+
+
+def _masked_json(text: str) -> str:
+    """Escapes can hide a secret from a scan of the raw text, and pages show the parsed values."""
+    parsed = json_object(text)
+    return mask(dumps(mask_data(parsed)) if parsed else text)

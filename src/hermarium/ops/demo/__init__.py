@@ -1,0 +1,58 @@
+"""A believable, made-up Hermes home of six bots, and the settings that show it."""
+
+import random
+import time
+from contextlib import closing
+from datetime import date, timedelta, tzinfo
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hermarium import days
+from hermarium.codec import dumps
+from hermarium.harnesses.hermes.synthetic import SyntheticHome
+from hermarium.ops.demo.stage import Persona, Stage, Story
+from hermarium.settings import Settings, read_yaml
+
+_HOUR = 3600
+_SPIKE = 14  # How much dearer the day of a spending spike is.
+
+
+def write_demo(hermes: Path, data: Path) -> None:
+    """Its history ends now, so that it always looks alive. The stories are the same each time."""
+    personas = msgspec.convert(read_yaml(Path(__file__).with_name("stories.yaml")), dict[str, Persona])
+    for profile, persona in personas.items():
+        folder = hermes if profile == "default" else hermes / "profiles" / profile
+        with closing(SyntheticHome(folder, 0, model=persona.model, provider=persona.provider)) as home, home.database:
+            _live(Stage(home, persona, random.Random(profile)), Settings().zone)
+    names: dict[str, Any] = {name: {"name": each.name, "avatar": each.avatar} for name, each in personas.items()}
+    data.mkdir(mode=0o700)
+    (data / "config.yaml").write_text(dumps({"bots": names}), encoding="utf-8")
+
+
+def _live(stage: Stage, zone: tzinfo) -> None:
+    persona, now = stage.persona, time.time()
+    today = days.day_of(now, zone)
+    for ago in range(persona.age, persona.silent_for - 1, -1):
+        day = today - timedelta(days=ago)
+        for hour, story in sorted(_stories_on(stage, day, ago), key=lambda planned: planned[0]):
+            # Today's stories are drawn into the hours that have passed.
+            start = days.start_of(day, zone)
+            at = start + hour * _HOUR if ago else now - _HOUR / 3 - (now - start) * (22 - hour) / 40
+            if story is persona.cron:
+                stage.run_cron(story, at, day, fails=persona.cron_fails and ago == 1)
+            else:
+                stage.play(story, at, day, effort=_SPIKE if persona.spikes and ago == 1 else 1)
+
+
+def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story]]:
+    persona, chance = stage.persona, stage.chance
+    routine = [story for story in persona.stories if not story.once]
+    planned = [story for story in persona.stories if story.once in (f"{day:%m-%d}", ago)]
+    lately = ago - persona.silent_for < 14 and persona.busy > 0.6
+    if lately or ago == persona.silent_for or chance.random() < persona.busy * (0.5 if day.weekday() > 4 else 1):
+        planned += chance.sample(routine, chance.randint(1, len(routine)))
+    hours = chance.sample(range(8, 21), len(planned))
+    spoken = [(hour + chance.random() / 2, story) for hour, story in zip(sorted(hours), planned, strict=True)]
+    return spoken + ([(7, persona.cron)] if persona.cron and ago < 90 else [])

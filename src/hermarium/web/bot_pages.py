@@ -1,0 +1,43 @@
+"""What the pages of one bot share: finding it, and the header above them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse
+
+from hermarium.history import links
+from hermarium.history.overview import source_problems
+from hermarium.vault import View
+from hermarium.vault.queries.bots import StoredBot, find_bot, last_change
+from hermarium.web.context import Caller
+from hermarium.web.pages import render
+
+
+def live_page(caller: Caller, view: View, template: str, /, **context: Any) -> HTMLResponse:
+    """A page that names its sources' errors, and knows which state of the vault it shows."""
+    problems = source_problems(view, context.get("bot"))
+    return render(caller.request, template, change=last_change(view), problems=problems, **context)
+
+
+class BotPage(NamedTuple):
+    caller: Caller
+    view: View
+    bot: StoredBot
+
+    def render(self, template: str, /, **context: Any) -> HTMLResponse:
+        return live_page(self.caller, self.view, template, bot=self.bot, **context)
+
+
+@contextmanager
+def bot_page(caller: Caller, name: str) -> Iterator[BotPage]:
+    """An id that the bot once had leads to the same page under its present one."""
+    with caller.read() as view:
+        bot = find_bot(view, name)
+        if name != bot.id:
+            rest = quote(caller.request.scope["path"].removeprefix(links.bot_page(name)))
+            query = caller.request.scope["query_string"].decode("latin-1")
+            raise HTTPException(307, headers={"Location": f"{links.bot_page(bot.id)}{rest}{'?' * bool(query)}{query}"})
+        yield BotPage(caller, view, bot)

@@ -1,0 +1,23 @@
+// Shows a chosen file without losing the place in the list.
+
+import { fetchPage, isPlainClick } from "./fetching.js";
+
+async function show(address) {
+  const page = await fetchPage(address);
+  if (address !== location.href) return; // Another file was chosen meanwhile.
+  document.getElementById("preview").replaceWith(page.getElementById("preview"));
+  for (const row of document.querySelectorAll("#listing a[data-preview]")) {
+    row.ariaCurrent = row.href === address ? "true" : null;
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-preview]");
+  if (!link || !isPlainClick(event)) return;
+  event.preventDefault();
+  history.pushState(null, "", link.href);
+  show(link.href).catch(() => location.reload());
+});
+
+addEventListener("popstate", () => show(location.href).catch(() => location.reload()));
+document.querySelector("#listing [aria-current]")?.scrollIntoView({ block: "nearest" });

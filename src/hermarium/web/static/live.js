@@ -1,0 +1,62 @@
+// Keeps a page up to date: shows the import's progress, and replaces each [data-live] part that has changed.
+
+import { fetchPage } from "./fetching.js";
+
+const QUICKEST = 1000;
+const SMALL_IMPORT = 2000; // Rows. A few new messages need no progress bar.
+const main = document.querySelector("main");
+const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+
+// A thread replaces this, to fetch and merge its own latest messages.
+export const updater = { address: () => location.href, apply: () => {} };
+
+const isInUse = (part) =>
+  part.querySelector("details[open], :is(input, select, button):focus") ||
+  (!getSelection().isCollapsed && getSelection().containsNode(part, true));
+
+async function refresh() {
+  const page = await fetchPage(updater.address());
+  let whole = true;
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const part = document.getElementById(fresh.id);
+    if (!part || shown.get(fresh.id) === fresh.outerHTML) continue;
+    if (isInUse(part)) {
+      whole = false;
+      continue;
+    }
+    const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+    shown.set(fresh.id, fresh.outerHTML);
+    part.replaceWith(fresh);
+    if (focused) fresh.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  }
+  updater.apply(page);
+  if (whole) main.dataset.change = page.querySelector("main").dataset.change;
+}
+
+let wasImporting = false;
+async function check() {
+  const response = await fetch("/api/changes");
+  if (response.status === 401) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const { change, progress, failure } = await response.json();
+  const [done, total] = progress ?? [0, 0];
+  const importing = total > SMALL_IMPORT;
+  document.getElementById("importing").hidden = !importing;
+  if (importing) document.querySelector("#importing progress").value = done / total;
+  document.getElementById("failure").hidden = !failure;
+  document.querySelector("#failure span span").textContent = failure;
+  const behind = String(change) !== main.dataset.change || (wasImporting && !progress);
+  if (main.dataset.change && behind) await refresh();
+  wasImporting = Boolean(progress);
+}
+
+async function follow() {
+  const began = performance.now();
+  let failed = false;
+  if (!document.hidden) await check().catch(() => (failed = true));
+  document.getElementById("offline").hidden = !failed;
+  // A page that is dear to make is asked for less often, so that an import keeps the processor.
+  setTimeout(follow, failed ? 5000 : Math.max(QUICKEST, (performance.now() - began) * 4));
+}
+
+setTimeout(follow, 250);
