@@ -62,6 +62,11 @@ def checksum(text: str) -> int:
     return xxhash.xxh3_64_intdigest(to_bytes(text)) >> 1
 
 
+def timed_id(at: float, *parts: object) -> str:
+    """A stable id that begins with its hour, so that an index of them grows in one place and not all over."""
+    return f"{int(at) // 3600:05x}{stable_id(at, *parts)[:13]}"
+
+
 def stable_id(*parts: object) -> str:
     """An id that depends on its parts alone, so it is the same in every vault."""
     return xxhash.xxh3_64_hexdigest(to_bytes("\0".join(map(str, parts))))

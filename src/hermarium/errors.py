@@ -17,5 +17,13 @@ class Forbidden(HermariumError):
     """The caller's scope does not allow it."""
 
 
+class TooLarge(HermariumError):
+    """Past one of the stated limits."""
+
+
+class VaultError(HermariumError):
+    """The vault can't be reached, read or written. Nothing was half done."""
+
+
 class SourceError(HermariumError):
     """A harness's store, or one session in it, can't be read."""

@@ -3,9 +3,16 @@
 Times are UTC epoch seconds. Records name each other by public ids, never by a vault's own row numbers.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+# The limits are checked where records come from outside.
+Id = Annotated[str, Meta(max_length=500, pattern="^[^\\x00\\ud800-\\udfff]*$")]
+Time = Annotated[float, Meta(ge=0, le=4.2e9)]
+Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=0, le=10**15)]
+Sha256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 
 Relation = Literal["continuation", "reset", "branch", "subagent"]
 Role = Literal["human", "bot", "notice"]
@@ -23,18 +30,21 @@ COMPACTION = "compaction"  # The `Message.kind` of a summary that replaced earli
 class Bot(Struct, kw_only=True):
     """A Hermes profile, or another harness as a whole, on one machine."""
 
-    key: str
-    machine: str
-    machine_name: str
-    harness: str
-    profile: str
-    home: str
+    machine: Id
+    profile: Id
+    key: Id = ""  # Never changes. A gateway that leaves it out gets one made from the rest.
+    machine_name: Id = ""
+    harness: Id = "gateway"
+    home: str = ""
     model: str | None = None
     provider: str | None = None
+    # As its own machine shows it. Settings on this one come first.
+    name: str | None = None
+    avatar: Annotated[str, Meta(max_length=12, pattern=r"^[^./\\~]*$")] | None = None  # Never a path.
 
 
 class Chat(Struct, frozen=True):
-    id: str
+    id: Id
     name: str | None = None
     kind: str | None = None
     thread: str | None = None
@@ -45,24 +55,24 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
 
     model: str = ""
     provider: str = ""
-    calls: int = 0
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    reasoning: int = 0
-    cost: float | None = None  # US dollars. None is unknown, which is not zero.
+    calls: Count = 0
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    reasoning: Count = 0
+    cost: Annotated[float, Meta(ge=0, le=1e15)] | None = None  # US dollars. None is unknown, which is not zero.
     cost_estimated: bool = True
 
 
 class Session(Struct, kw_only=True, omit_defaults=True):
-    id: str
-    channel: str
-    started_at: float
-    ended_at: float | None = None
+    id: Id
+    channel: Id
+    started_at: Time
+    ended_at: Time | None = None
     end_reason: str | None = None
     title: str | None = None
-    parent: str | None = None
+    parent: Id | None = None
     relation: Relation | None = None
     chat: Chat | None = None
     cwd: str | None = None
@@ -77,14 +87,14 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 class Prompt(Struct):
     """One version of a session's system prompt or tool schemas, and the first row that we saw with it."""
 
-    session: str
+    session: Id
     kind: Literal["system", "tools"]
     text: str
-    first_row: int = 0
+    first_row: Whole = 0
 
 
 class ToolCall(Struct, omit_defaults=True):
-    id: str
+    id: Id
     name: str
     arguments: str
     result: str | None = None
@@ -96,10 +106,10 @@ class Message(Struct, kw_only=True, omit_defaults=True):
 
     role: Role
     text: str
-    at: float
-    id: str = ""
-    session: str = ""
-    position: int = 0  # Orders a session: `at` in microseconds, raised where the clock went back.
+    at: Time
+    id: Id = ""
+    session: Id = ""
+    position: Whole = 0  # Orders a session: `at` in microseconds, raised where the clock went back.
     kind: str | None = None  # What sort of notice: compaction, cron, brief, system…
     state: State = "kept"
     gone: bool = False
@@ -118,24 +128,24 @@ class Message(Struct, kw_only=True, omit_defaults=True):
 class Link(Struct, array_like=True, frozen=True, gc=False):
     """Ties a row to a message, with enough to recognise a later copy of it."""
 
-    message: str
+    message: Id
     kind: LinkKind
-    signature: int = 0
+    signature: Whole = 0
     copy: bool = False
 
 
 class Row(Struct, kw_only=True, omit_defaults=True):
     """What the harness stored, as it was. Readers fill the fields down to `status`."""
 
-    key: str
-    at: float
+    key: Id
+    at: Time
     role: str  # user, assistant, tool, or whatever else the harness calls it.
     content: str | None = None  # The main text, kept apart so that it is stored once with its message.
     fields: str = "{}"  # The rest of the record, as JSON.
     status: RowStatus = "live"
-    session: str = ""
-    number: int = 0  # Orders a session. Versions of an edited row share it.
-    digest: int = 0
+    session: Id = ""
+    number: Whole = 0  # Orders a session. Versions of an edited row share it.
+    digest: Whole = 0
     gone: bool = False
     opens: bool = False  # The model's context starts afresh at this row.
     links: list[Link] = []
@@ -144,35 +154,35 @@ class Row(Struct, kw_only=True, omit_defaults=True):
 class File(Struct, kw_only=True, omit_defaults=True):
     """Has `sha256`, or says in `missing` why it has no bytes. A cached file may have no message."""
 
-    id: str
+    id: Id
     name: str
     direction: Direction
-    at: float
+    at: Time
     media_type: str = "application/octet-stream"
     path: str = ""  # Where the harness kept it.
-    session: str | None = None
-    message: str | None = None
-    size: int | None = None
-    sha256: str | None = None
+    session: Id | None = None
+    message: Id | None = None
+    size: Count | None = None
+    sha256: Sha256 | None = None
     missing: str | None = None
 
 
 class Part(Struct):
     """One link in a chain of request pieces. Requests that share a prefix share its parts."""
 
-    session: str
-    id: str
-    parent: str | None
+    session: Id
+    id: Id
+    parent: Id | None
     text: str
 
 
 class Call(Struct, kw_only=True, omit_defaults=True):
     """One captured attempt at a model request. Reconstructed calls are computed from rows, and not stored."""
 
-    id: str
-    session: str
-    at: float
-    ended_at: float | None = None
+    id: Id
+    session: Id
+    at: Time
+    ended_at: Time | None = None
     purpose: str = "main"  # Or the side job that asked: review, title, compression…
     usage: Usage | None = None
     failed: bool = False
@@ -181,22 +191,22 @@ class Call(Struct, kw_only=True, omit_defaults=True):
 
 
 class Tombstone(Struct, frozen=True):
-    """What the owner had forgotten, and must never come back."""
+    """What the owner had forgotten, and must never come back. `calls` are those captured in a session."""
 
-    kind: Literal["bot", "session", "message", "file", "before"]
-    target: str
+    kind: Literal["bot", "session", "message", "file", "calls", "before"]
+    target: Id
 
 
 class RowMark(Struct):
-    session: str
-    number: int
-    digest: int
+    session: Id
+    number: Whole
+    digest: Whole
     status: RowStatus
     gone: bool
 
 
 class MessageMark(Struct):
-    id: str
+    id: Id
     state: State
     gone: bool
     compacted: bool
@@ -218,4 +228,4 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
 
 class Problem(Struct, frozen=True):
     source: str
-    message: str
+    message: Id

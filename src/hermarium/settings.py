@@ -102,7 +102,7 @@ class VaultSettings(Section):
     url: str | None = None
     blobs: Annotated[str, Meta(pattern=r"^s3://[^/]+")] | None = None
     s3_endpoint: Address | None = None
-    s3_region: str = "us-east-1"
+    s3_region: str | None = None
     s3_access_key_id: str | None = None
     s3_secret_access_key: str | None = None
 

@@ -16,10 +16,11 @@ from hermarium.model import Problem
 from hermarium.sync import identity
 from hermarium.sync.importer import Importer, source_errors
 from hermarium.sync.outbox import WriterThread
-from hermarium.vault import OWNER, Vault
+from hermarium.vault import OWNER as OWNER
+from hermarium.vault import Vault
 from hermarium.vault.ledger import Ledger, local_bots
-from hermarium.vault.queries.bots import all_bots
-from hermarium.vault.registry import assign_alias, has_wanted_alias
+from hermarium.vault.queries.bots import all_bots as all_bots
+from hermarium.vault.registry import apply_names
 
 Progress = Callable[[int, int], None]  # Rows done, of how many.
 FOREVER = -1.0
@@ -115,7 +116,7 @@ def sync(
             _take_turns(passes, progress)
         for each in passes:
             _conclude(each, report)
-        _apply_names(vault)
+        apply_names(vault)
         note_synced(vault)
     return report
 
@@ -162,14 +163,6 @@ def _conclude(finished: _Pass, report: Report) -> None:
     report.messages += importer.messages
     report.files += importer.files
     report.errors += [*importer.problems, *survey.events]
-
-
-def _apply_names(vault: Vault) -> None:
-    with vault.read(OWNER) as view:
-        renamed = [bot.row_id for bot in all_bots(view) if not has_wanted_alias(vault.settings, bot, bot.id)]
-    for bot_id in renamed:
-        with vault.write() as transaction:
-            assign_alias(transaction, vault.settings, bot_id)
 
 
 @contextmanager

@@ -29,7 +29,11 @@ class Importer:
         self._rereads: set[str] = set()
         forgotten = ledger.forgotten("session")
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
-        changed = [each for each in self._listings.values() if self._fingerprint(each.id) != each.fingerprint]
+        before = ledger.forgotten_before()
+        remembered = (
+            each for each in self._listings.values() if each.active_at >= before or each.id in self._standings
+        )
+        changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
         self.plan = _parents_first(sorted(changed, key=lambda each: each.active_at, reverse=True))
         self.problems = list(survey.problems)
         self.sessions = self.messages = 0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, repeat, tee
 
-from hermarium.codec import checksum, stable_id
+from hermarium.codec import checksum, timed_id
 from hermarium.harnesses.source import OVERLAP, Entry, Said, Transcript
 from hermarium.model import COMPACTION, Link, LinkKind, MessageMark, Prompt, Row, RowMark, RowStatus
 from hermarium.sync import contexts
@@ -101,7 +101,7 @@ class Merge:
                     text = " ".join([call.id or call.name for call in said.message.tool_calls])
                 mark = signature(row.role == "assistant" and kind != "summary", text)
                 joinable = text if kind != "bot" and "\n\n" in text else ""
-                uid = stable_id(self._session, row.key, row.at, index, mark)
+                uid = timed_id(row.at, self._session, row.key, index, mark)
                 items.append(Item(uid, kind, mark, row.at, joinable, row.status == "undone"))
         return items
 
@@ -203,7 +203,7 @@ class Merge:
 
     def _add_aside(self, row: Row, index: int, said: Said) -> None:
         mark = signature(False, said.message.text)
-        uid = stable_id(self._session, row.key, row.at, index, mark)
+        uid = timed_id(row.at, self._session, row.key, index, mark)
         if all(link.message != uid for link in row.links):
             row.links.append(Link(uid, "aside", mark))
             self._drafts.add(said, uid, row)

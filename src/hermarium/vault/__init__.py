@@ -6,11 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import apsw
 from sqlalchemy.exc import DBAPIError
 
 from hermarium import disk
-from hermarium.errors import HermariumError
+from hermarium.errors import HermariumError, VaultError
 from hermarium.settings import Settings, data_folder, load_settings, machine_id
 from hermarium.vault.backends import Backend
 from hermarium.vault.blobs import Blobs, FolderBlobs
@@ -19,10 +18,6 @@ from hermarium.vault.transaction import Transaction
 from hermarium.vault.upgrade import bring_up_to_date
 
 __all__ = ["OWNER", "Scope", "Transaction", "Vault", "VaultError", "View"]
-
-
-class VaultError(HermariumError):
-    """The database can't be reached, read or written. Nothing was half done."""
 
 
 class Vault:
@@ -71,7 +66,7 @@ class Vault:
     def reporting_failures(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, apsw.Error) as error:
+        except (DBAPIError, self.backend.failure) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             raise VaultError(f"The vault failed: {str(cause).splitlines()[0]}") from error
 

@@ -56,12 +56,13 @@ class Blobs(ABC):
             raise BadRequest("A SHA-256 is 64 lower-case hexadecimal digits.")
         return f"{sha256[:2]}/{sha256}"
 
-    @abstractmethod
-    def _keep(self, draft: Path, sha256: str) -> None: ...
-
-    @abstractmethod
     def read(self, sha256: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         """The bytes from `start` up to `end`. Raises NotFound at once, before any are asked for."""
+        size = self.size(sha256)
+        if size is None:
+            raise NotFound(f"The vault has lost blob {sha256}. Run `hermarium check`.")
+        end = size if end is None else min(end, size)
+        return self._read(sha256, start, end) if start < end else iter(())
 
     @abstractmethod
     def size(self, sha256: str) -> int | None: ...
@@ -70,7 +71,10 @@ class Blobs(ABC):
     def delete(self, sha256: str) -> None: ...
 
     @abstractmethod
-    def __iter__(self) -> Iterator[str]: ...
+    def _keep(self, draft: Path, sha256: str) -> None: ...
+
+    @abstractmethod
+    def _read(self, sha256: str, start: int, end: int) -> Iterator[bytes]: ...
 
 
 class FolderBlobs(Blobs):
@@ -83,9 +87,7 @@ class FolderBlobs(Blobs):
         disk.private_folder(path.parent)
         disk.publish(draft, path)
 
-    def read(self, sha256: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        if self.size(sha256) is None:
-            raise NotFound(f"The vault has lost blob {sha256}. Run `hermarium check`.")
+    def _read(self, sha256: str, start: int, end: int) -> Iterator[bytes]:
         return pieces_of(self._folder / self.key(sha256), start, end)
 
     def size(self, sha256: str) -> int | None:
@@ -94,6 +96,3 @@ class FolderBlobs(Blobs):
 
     def delete(self, sha256: str) -> None:
         (self._folder / self.key(sha256)).unlink(missing_ok=True)
-
-    def __iter__(self) -> Iterator[str]:
-        return (path.name for path in self._folder.glob("??/*") if _SHA256.fullmatch(path.name))

@@ -3,7 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, case, cast, delete, func, insert, literal_column, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    case,
+    cast,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from hermarium.days import SLOT
 from hermarium.vault.chunks import COUNTER_BITS
@@ -53,17 +65,19 @@ def touch_sessions_of(transaction: Transaction, message_ids: Iterable[int]) -> N
         transaction.execute(update(sessions).where(sessions.c.id.in_(owners)).values(seq=transaction.seq))
 
 
-def _count_activity(transaction: Transaction, session_ids: list[int], first_slot: int) -> None:
-    since = first_slot * SLOT
+def counted_activity(condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    """The rows of `activity` that these messages add up to."""
     slot = cast(func.floor(messages.c.at / literal_column(str(SLOT))), BigInteger)
     said = func.sum(case((messages.c.role == "notice", 0), else_=1))
     replies = func.sum(case(((messages.c.role == "bot") & ~messages.c.captured, 1), else_=0))
-    counted = (
-        select(messages.c.session_id, slot, func.min(messages.c.bot_id), said, replies, func.max(messages.c.at))
-        # No position is below its message's time, and only positions are indexed within a session.
-        .where(messages.c.session_id.in_(session_ids), messages.c.position >= (since - 1) * 1_000_000)
-        .where(messages.c.at >= since, ~messages.c.repeated)
-        .group_by(messages.c.session_id, slot)
-    )
+    totals = select(messages.c.session_id, slot, func.min(messages.c.bot_id), said, replies, func.max(messages.c.at))
+    return totals.where(condition, ~messages.c.repeated).group_by(messages.c.session_id, slot)
+
+
+def _count_activity(transaction: Transaction, session_ids: list[int], first_slot: int) -> None:
+    since = first_slot * SLOT
+    # No position is far below its message's time, and only positions are indexed within a session.
+    recent = (messages.c.position >= (since - 1) * 1_000_000) & (messages.c.at >= since)
+    counted = counted_activity(messages.c.session_id.in_(session_ids) & recent)
     transaction.execute(delete(activity).where(activity.c.session_id.in_(session_ids), activity.c.slot >= first_slot))
     transaction.execute(insert(activity).from_select(activity.columns.keys(), counted))

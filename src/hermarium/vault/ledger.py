@@ -1,19 +1,16 @@
 """What sync needs to know of the vault, and the notes that it leaves there on where it stands."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import bindparam, func, select, update
 
-from hermarium.codec import plain
 from hermarium.model import Batch, File, Message, MessageMark, Problem, Row
 from hermarium.vault import OWNER, Transaction, Vault, schema
+from hermarium.vault.problems import record_problems
 from hermarium.vault.queries import records
 from hermarium.vault.sql import in_groups
 from hermarium.vault.tombstones import without_forgotten
-
-_EVENTS_SHOWN_FOR = 7 * 86_400
 
 
 class Standing(NamedTuple):
@@ -63,6 +60,9 @@ class Ledger:
         with self.vault.read(OWNER) as view:
             own = tombstones.c.bot_id == self.bot_id
             return set(view.values(select(tombstones.c.target).where(own, tombstones.c.kind == kind)))
+
+    def forgotten_before(self) -> float:
+        return max(map(float, self.forgotten("before")), default=0.0)
 
     def without_forgotten(self, batch: Batch) -> Batch:
         with self.vault.reporting_failures(), self.vault.backend.reading() as connection:
@@ -137,15 +137,9 @@ class Ledger:
 
     def conclude(self, problems: Sequence[Problem], events: Sequence[Problem], **standing: str | None) -> None:
         """End a pass: `standing` sets the bot's stamp, memo and audit pointer."""
-        table, now = schema.problems, time.time()
         with self.vault.write() as transaction:
-            stale = (table.c.bot_id == self.bot_id) & (table.c.until.is_(None) | (table.c.until < now))
-            before = transaction.execute(delete(table).where(stale).returning(table.c.source, table.c.message)).all()
-            rows = [(self.bot_id, plain(each.source), plain(each.message), None) for each in problems]
-            shown = [(self.bot_id, plain(each.source), plain(each.message), now + _EVENTS_SHOWN_FOR) for each in events]
-            transaction.insert(table, table.columns.keys(), [*rows, *shown])
-            news = events or set(map(tuple, before)) != {row[1:3] for row in rows}
-            self._update_bot(transaction, **standing, **({"seq": transaction.seq} if news else {}))
+            record_problems(transaction, self.bot_id, problems, events)
+            self._update_bot(transaction, **standing)
 
     def _update_bot(self, transaction: Transaction, **values: Any) -> None:
         transaction.execute(update(schema.bots).where(schema.bots.c.id == self.bot_id).values(values))

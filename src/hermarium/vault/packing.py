@@ -92,7 +92,7 @@ class PackedBatch:
         self.titles = searchable_titles(batch.sessions)
         self.message_chunks = searchable_messages(batch.messages)
         self.file_names = searchable_files(batch.files)
-        self.texts = list(self._packer.long_texts.items())
+        self.texts = self._packer.long_texts
         del self._packer
 
     def _session(self, session: Session) -> Values:

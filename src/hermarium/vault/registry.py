@@ -9,6 +9,7 @@ from sqlalchemy import insert, select, update
 from hermarium.codec import plain
 from hermarium.model import Bot
 from hermarium.settings import BotSettings, Settings
+from hermarium.vault import OWNER, Vault
 from hermarium.vault.schema import aliases, bots
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.words import fold, words_of
@@ -27,25 +28,35 @@ def enrol(transaction: Transaction, settings: Settings, bot: Bot) -> int:
     return bot_id
 
 
-def settings_of(settings: Settings, profile: str, machine_name: str) -> BotSettings:
+def appearance_of(settings: Settings, bot: Any) -> BotSettings:
     """`bots.<profile>@<machine>` names one machine's bot, and `bots.<profile>` any machine's."""
-    return settings.bots.get(f"{profile}@{machine_name}") or settings.bots.get(profile) or BotSettings()
+    chosen = settings.bots.get(f"{bot.profile}@{bot.machine_name}") or settings.bots.get(bot.profile) or BotSettings()
+    return BotSettings(name=chosen.name or bot.name, avatar=chosen.avatar or bot.avatar)
 
 
 def wanted_alias(settings: Settings, bot: Any) -> str:
-    name = settings_of(settings, bot.profile, bot.machine_name).name
+    name = appearance_of(settings, bot).name
     slug = "-".join(words_of(fold(name or "")))
     return f"b-{slug if slug and slug.isascii() else re.sub('[^a-z0-9_-]+', '-', bot.profile.lower())}"
 
 
-def has_wanted_alias(settings: Settings, bot: Any, alias: str) -> bool:
-    return re.fullmatch(rf"{wanted_alias(settings, bot)}(-\d+)?", alias) is not None
+def has_wanted_alias(settings: Settings, bot: Any) -> bool:
+    return re.fullmatch(rf"{wanted_alias(settings, bot)}(-\d+)?", bot.alias) is not None
+
+
+def apply_names(vault: Vault) -> None:
+    """Follow changes to the names in the settings."""
+    with vault.read(OWNER) as view:
+        renamed = [bot.id for bot in view.all(select(bots)) if not has_wanted_alias(vault.settings, bot)]
+    for bot_id in renamed:
+        with vault.write() as transaction:
+            assign_alias(transaction, vault.settings, bot_id)
 
 
 def assign_alias(transaction: Transaction, settings: Settings, bot_id: int) -> None:
     """An alias is never given to another bot, so that old links keep leading to the same one."""
     bot = transaction.execute(select(bots).where(bots.c.id == bot_id)).one()
-    if has_wanted_alias(settings, bot, bot.alias):
+    if has_wanted_alias(settings, bot):
         return
     owners = {alias: owner for alias, owner in transaction.execute(select(aliases))}
     wanted = wanted_alias(settings, bot)

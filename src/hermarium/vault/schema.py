@@ -6,13 +6,14 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, types
 
 REVISION = "0001"
 
 metadata = MetaData()
 
 Whole = BigInteger().with_variant(Integer(), "sqlite")  # Only INTEGER names SQLite's own row id.
+Text = types.Text().with_variant(types.Text(collation="C"), "postgresql")  # Sorts as on SQLite.
 
 
 class Packed(LargeBinary):
@@ -49,7 +50,15 @@ version = Table("alembic_version", metadata, _key("version_num", Text))
 # One row. Every write updates it first, which also makes writers take turns on PostgreSQL.
 head = Table("head", metadata, _key("vault", Text), *_required(Whole, "seq", "next_id"))
 
-texts = Table("texts", metadata, _key("reference", LargeBinary), *_required(LargeBinary, "compressed"))
+blocks = Table("blocks", metadata, _id(), *_required(LargeBinary, "compressed"))
+
+texts = Table(
+    "texts",
+    metadata,
+    _key("reference", LargeBinary),
+    *_required(Whole, "block_id", "start", "length"),
+    sqlite_with_rowid=False,
+)
 
 bots = Table(
     "bots",
@@ -57,8 +66,9 @@ bots = Table(
     _id(),
     Column("key", Text, nullable=False, unique=True),
     *_required(Text, "alias", "machine", "machine_name", "harness", "profile", "home"),
-    *_optional(Text, "model", "provider"),
+    *_optional(Text, "model", "provider", "name", "avatar"),
     *_optional(Text, "stamp", "memo", "audited"),  # Where sync stands with the source.
+    Column("pushed", Text),  # Where the bot's own machine stands with pushing it here.
     *_required(Whole, "seq"),
 )
 
@@ -148,8 +158,7 @@ tool_calls = Table(
     Index("tool_calls_by_name", "name", "at", "bot_id", "failed"),
     sqlite_with_rowid=False,
 )
-_unanswered = tool_calls.c.result.is_(None)
-Index("tool_calls_unanswered", tool_calls.c.session_id, sqlite_where=_unanswered, postgresql_where=_unanswered)
+unanswered_calls = Index("unanswered_calls", tool_calls.c.session_id, sqlite_where=tool_calls.c.result.is_(None))
 
 files = Table(
     "files",
@@ -230,6 +239,9 @@ tombstones = Table(
     "tombstones", metadata, _key("bot_id"), _key("kind", Text), _key("target", Text), *_required(Whole, "seq")
 )
 
+# Blobs of forgotten files, until they have been deleted. An empty hash stands for texts alone.
+unswept = Table("unswept", metadata, _key("sha256", Text))
+
 tokens = Table(
     "tokens",
     metadata,
@@ -240,3 +252,10 @@ tokens = Table(
     Column("machine", Text),  # A pusher's, from its first push.
     Column("bots", Text),  # A reader's bot ids, as JSON.
 )
+
+# The blobs that a pusher has shown it has. Knowing a hash must not be enough to claim another machine's file.
+uploads = Table("uploads", metadata, _key("token", Text), _key("sha256", Text))
+
+
+def packed_columns() -> list[Column[Any]]:
+    return [column for table in metadata.tables.values() for column in table.columns if isinstance(column.type, Packed)]

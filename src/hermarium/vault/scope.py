@@ -28,6 +28,10 @@ class Scope:
         if not self.owner:
             raise Forbidden("Only the owner's token may do this.")
 
+    def require_writer(self) -> None:
+        if not (self.owner or self.pusher):
+            raise Forbidden("This token may read, but not push.")
+
 
 OWNER = Scope(None, owner=True)
 

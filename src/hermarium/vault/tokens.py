@@ -10,15 +10,15 @@ from sqlalchemy import delete, insert, select, update
 from hermarium.codec import dumps, loads, to_bytes
 from hermarium.errors import BadRequest, Forbidden, NotFound
 from hermarium.vault import Scope, Transaction, Vault
-from hermarium.vault.schema import bots, tokens
+from hermarium.vault.schema import bots, tokens, uploads
 
 
-def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | None) -> None:
-    """A reader of those bots or, with None, a pusher."""
+def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | None, machine: str | None) -> None:
+    """A reader of those bots or, with None, a pusher: for that machine, or for the first new one to use it."""
     with vault.write() as transaction:
         if transaction.execute(select(tokens).where(tokens.c.name == name)).first():
             raise BadRequest(f"There is a token named {name!r} already. Revoke it, or choose another name.")
-        rights = {"pushes": bot_ids is None, "bots": dumps(bot_ids or [])}
+        rights = {"pushes": bot_ids is None, "bots": dumps(bot_ids or []), "machine": machine}
         transaction.execute(insert(tokens).values(name=name, sha256=_hashed(secret), created_at=time.time(), **rights))
 
 
@@ -26,6 +26,7 @@ def remove_token(vault: Vault, name: str) -> None:
     with vault.write() as transaction:
         if not transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount:
             raise NotFound(f"There is no token named {name!r}.")
+        transaction.delete(uploads.c.token, [name])
 
 
 def stored_tokens(vault: Vault) -> Sequence[Any]:
@@ -43,16 +44,17 @@ def scope_of_token(vault: Vault, secret: str) -> Scope | None:
 
 def claim_machine(transaction: Transaction, scope: Scope, machine: str) -> None:
     """A pusher's first push ties it to a machine that no other token has. Only the owner may write as any."""
+    scope.require_writer()
     if scope.owner:
         return
-    if not scope.pusher:
-        raise Forbidden("This token may read, but not push.")
     pushers = {row.name: row.machine for row in transaction.execute(select(tokens).where(tokens.c.pushes))}
     if pushers.get(scope.pusher) == machine:
         return
     known = transaction.execute(select(bots.c.id).where(bots.c.machine == machine)).first()
     if scope.pusher not in pushers or pushers[scope.pusher] or known or machine in pushers.values():
-        raise Forbidden("This token belongs to another machine. Ask for one with `hermarium token create --push`.")
+        raise Forbidden(
+            "This token belongs to another machine. Make one for this machine with `hermarium token create`."
+        )
     transaction.execute(update(tokens).where(tokens.c.name == scope.pusher).values(machine=machine))
 
 

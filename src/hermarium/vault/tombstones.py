@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from hermarium.model import Batch, Row
-from hermarium.vault.schema import tombstones
+from hermarium.vault.schema import sessions, tombstones
 from hermarium.vault.sql import in_groups
 
 
@@ -16,44 +16,52 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
     if connection.scalar(select(tombstones.c.kind).where(own).limit(1)) is None:
         return batch
 
-    def targets(kind: str, candidates: Iterable[str] | None = None) -> set[str]:
+    def targets(kind: str, among: Iterable[str] | None = None) -> set[str]:
         of_kind = select(tombstones.c.target).where(own, tombstones.c.kind == kind)
-        if candidates is None:
-            return set(connection.scalars(of_kind))
-        groups = in_groups(set(candidates))
-        return {
-            target for group in groups for target in connection.scalars(of_kind.where(tombstones.c.target.in_(group)))
-        }
+        queries = (
+            [of_kind]
+            if among is None
+            else [of_kind.where(tombstones.c.target.in_(each)) for each in in_groups(set(among))]
+        )
+        return {target for query in queries for target in connection.scalars(query)}
 
     if targets("bot"):
         return Batch()
-    before = max(map(float, targets("before")), default=float("-inf"))
-    sessions, files = targets("session"), targets("file", (file.id for file in batch.files))
+    before = max(map(float, targets("before")), default=0.0)
     linked = [link.message for row in batch.rows for link in row.links]
-    messages = targets(
-        "message", [*linked, *(each.id for each in batch.messages), *(f.message or "" for f in batch.files)]
-    )
+    carriers = [file.message or "" for file in batch.files]
+    messages = targets("message", [*linked, *carriers, *(message.id for message in batch.messages)])
     messages |= {message.id for message in batch.messages if message.at < before}
+    files = targets("file", (file.id for file in batch.files))
+    dropped = targets("session") | _wholly_before(connection, bot_id, batch, before)
+    untraced = dropped | targets("calls") | {each.id for each in batch.sessions if each.started_at < before}
 
     def kept(row: Row) -> Row:
         forgotten = row.at < before or any(link.message in messages for link in row.links)
         return replace(row, content=None, fields="{}") if forgotten else row
 
     return Batch(
-        sessions=[each for each in batch.sessions if each.id not in sessions],
-        prompts=[each for each in batch.prompts if each.session not in sessions],
-        rows=[kept(each) for each in batch.rows if each.session not in sessions],
-        messages=[each for each in batch.messages if each.session not in sessions and each.id not in messages],
+        sessions=[each for each in batch.sessions if each.id not in dropped],
+        prompts=[each for each in batch.prompts if each.session not in dropped],
+        rows=[kept(each) for each in batch.rows if each.session not in dropped],
+        messages=[each for each in batch.messages if each.session not in dropped and each.id not in messages],
         files=[
             each
             for each in batch.files
-            if each.session not in sessions
-            and each.message not in messages
-            and each.id not in files
-            and each.at >= before
+            if not (each.session in dropped or each.message in messages or each.id in files or each.at < before)
         ],
-        parts=[each for each in batch.parts if each.session not in sessions],
-        calls=[each for each in batch.calls if each.session not in sessions and each.at >= before],
-        row_marks=[each for each in batch.row_marks if each.session not in sessions],
+        parts=[each for each in batch.parts if each.session not in untraced],
+        calls=[each for each in batch.calls if each.session not in untraced],
+        row_marks=[each for each in batch.row_marks if each.session not in dropped],
         message_marks=batch.message_marks,
     )
+
+
+def _wholly_before(connection: Connection, bot_id: int, batch: Batch, before: float) -> set[str]:
+    """Such a session has no tombstone of its own, because somebody may yet resume it."""
+    old = {each.id for each in batch.sessions if each.started_at < before}
+    old -= {message.session for message in batch.messages if message.at >= before}
+    stored = select(sessions.c.uid).where(sessions.c.bot_id == bot_id)
+    return old - {
+        uid for group in in_groups(old) for uid in connection.scalars(stored.where(sessions.c.uid.in_(group)))
+    }

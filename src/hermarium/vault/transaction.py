@@ -1,9 +1,9 @@
 """One write to the vault: it has a change number, and hands out row ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Table, delete, select, update
+from sqlalchemy import Column, ColumnElement, Connection, CursorResult, Executable, Table, delete, update
 
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend
@@ -20,6 +20,8 @@ class Transaction:
         ).scalar_one()
 
     def new_ids(self, count: int) -> range:
+        if not count:
+            return range(0)
         end = self.execute(
             update(_head).values(next_id=_head.c.next_id + count).returning(_head.c.next_id)
         ).scalar_one()
@@ -38,15 +40,14 @@ class Transaction:
         for group in in_groups(values):
             self.execute(delete(column.table).where(column.in_(group), *also))
 
+    def lookup(self, key: Column[Any], values: Iterable[Any], *others: Column[Any]) -> Iterator[Any]:
+        """The key and the other columns of each row whose key is among the values."""
+        for group in in_groups(values):
+            yield from self.backend.lookup(self.connection, [key, *others], group)
+
     def ids_by_uid(self, table: Table, bot_id: int, uids: Iterable[str]) -> dict[str, int]:
-        return {
-            uid: row_id
-            for group in in_groups(uids)
-            for uid, owner, row_id in self.execute(
-                select(table.c.uid, table.c.bot_id, table.c.id).where(table.c.uid.in_(group))
-            )
-            if owner == bot_id  # Asked in SQL, this tempts the planner to scan all of the bot's records.
-        }
+        found = self.lookup(table.c.uid, uids, table.c.bot_id, table.c.id)
+        return {uid: row_id for uid, owner, row_id in found if owner == bot_id}
 
     def unindex(self, owner_ids: Iterable[int]) -> None:
         """Take these sessions' titles, messages or files out of search."""

@@ -12,7 +12,7 @@ MOST_TERMS = 32
 _LONGEST_QUERY = 2000
 _NOT_ASCII = re.compile("[^\0-\x7f]+")
 _BETWEEN = r"\x00-/:-`{-\x7f"  # What parts words in folded, lower-case text. The opposite class is slow to compile.
-_WORD = re.compile(f"[^{_BETWEEN}]+")
+_SPACED_AND_LOWER = re.sub(f"[{_BETWEEN}]".encode(), b" ", bytes(range(256)).lower())
 _TERM = re.compile(r'["“”]([^"“”]*)(?:["“”]|$)(\*?)|([^\s"“”]+)')
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts whose words are not simply parted by spaces.
 _UNSPACED = re.compile(
@@ -55,7 +55,7 @@ def fold(text: str) -> str:
 
 
 def words_of(folded: str) -> list[str]:
-    return _WORD.findall(folded.lower())
+    return folded.encode().translate(_SPACED_AND_LOWER).decode().split()
 
 
 def parse_query(query: str) -> list[Term]:

@@ -11,6 +11,7 @@ from hermarium.model import Batch
 from hermarium.vault import packing, schema
 from hermarium.vault.derived import add_to_search, summarise, touch_sessions_of
 from hermarium.vault.packing import PackedBatch, Values
+from hermarium.vault.texts import store_texts
 from hermarium.vault.tombstones import without_forgotten
 from hermarium.vault.transaction import Transaction
 
@@ -40,7 +41,7 @@ class _Writer:
 
     def write(self) -> None:
         packed = self._packed
-        self._transaction.insert(schema.texts, ("reference", "compressed"), sorted(packed.texts))
+        store_texts(self._transaction, packed.texts)
         self._write_sessions()
         self._insert(schema.prompts, packing.PROMPT_COLUMNS, packed.prompts)
         self._replace(schema.rows, packing.ROW_COLUMNS, packed.rows, key_length=2)
@@ -56,7 +57,7 @@ class _Writer:
 
     def _with_new_ids(self, stored: Mapping[str, int], uids: Iterable[str]) -> dict[str, int]:
         new = [uid for uid in dict.fromkeys(uids) if uid not in stored]
-        return {**stored, **dict(zip(new, self._transaction.new_ids(len(new)) if new else (), strict=True))}
+        return {**stored, **dict(zip(new, self._transaction.new_ids(len(new)), strict=True))}
 
     def _insert(self, table: Table, columns: Sequence[str], records: Sequence[tuple[str, Values]]) -> None:
         owner, sessions = (self._bot_id, self._transaction.seq), self._sessions

@@ -3,16 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, Table, TableClause
+from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, TableClause
 
 from hermarium.vault.words import Term
 
 
 class Backend(ABC):
     engine: Engine
+    failure: type[Exception]  # What the driver raises.
     search: TableClause
     search_id: ColumnElement[int]
 
@@ -39,6 +39,10 @@ class Backend(ABC):
         """Add many rows. One whose key is taken is left out."""
 
     @abstractmethod
+    def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
+        """The rows whose first column is among many keys."""
+
+    @abstractmethod
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None: ...
 
     @abstractmethod
@@ -51,7 +55,3 @@ class Backend(ABC):
     @abstractmethod
     def damage(self) -> list[str]:
         """What the engine's own checks find."""
-
-    @abstractmethod
-    def copy_to(self, folder: Path) -> None:
-        """Write a consistent copy of the database while it is in use."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import apsw
-from sqlalchemy import ColumnElement, Connection, Integer, QueuePool, Table, column, create_engine, table
+from sqlalchemy import Column, ColumnElement, Connection, Integer, QueuePool, Table, column, create_engine, table
 
 from hermarium.vault.backends import Backend
 from hermarium.vault.backends.apsw_dialect import URL, DriverConnection
@@ -20,6 +20,7 @@ _ROWS_A_STATEMENT = 500
 
 
 class SQLite(Backend):
+    failure = apsw.Error
     search = table("search", column("rowid", Integer), column("search"))
     search_id = search.c.rowid
 
@@ -32,7 +33,7 @@ class SQLite(Backend):
     def _connect(self) -> DriverConnection:
         connection = apsw.Connection(str(self._path))
         connection.set_busy_timeout(_PATIENCE_MS)
-        pragmas = {"page_size": 8192, "journal_mode": "wal", "synchronous": "full", "cache_size": -12_000}
+        pragmas = {"journal_mode": "wal", "synchronous": "full", "cache_size": -12_000}
         for name, value in (pragmas | {"journal_size_limit": 1 << 22, "temp_store": "memory"}).items():
             connection.pragma(name, value)
         return DriverConnection(connection)
@@ -56,7 +57,7 @@ class SQLite(Backend):
         _driver(connection).execute("""
             DROP TABLE IF EXISTS search;
             CREATE VIRTUAL TABLE search USING fts5(text, content='', contentless_delete=1, tokenize='ascii');
-            INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 16), ('pgsz', 8100)
+            INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 16)
         """)
 
     def insert(
@@ -68,6 +69,11 @@ class SQLite(Backend):
             values = ",".join([marks] * len(group))
             statement = f'INSERT OR IGNORE INTO "{table.name}" ("{names}") VALUES {values}'
             _driver(connection).execute(statement, tuple(chain.from_iterable(group)))
+
+    def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
+        names, marks = ",".join(each.name for each in columns), ",".join("?" * len(keys))
+        statement = f"SELECT {names} FROM {columns[0].table.name} WHERE {columns[0].name} IN ({marks})"
+        return _driver(connection).execute(statement, keys).fetchall()
 
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None:
         # FTS5 writes a segment at each statement's end, and whenever a row id goes down.
@@ -92,6 +98,7 @@ class SQLite(Backend):
             return [str(line) for (line,) in _driver(connection).execute("PRAGMA integrity_check") if line != "ok"]
 
     def copy_to(self, folder: Path) -> None:
+        """A consistent copy, while the vault is in use."""
         with self.engine.connect() as connection:
             _driver(connection).execute("VACUUM INTO ?", (str(folder / FILE_NAME),))
 

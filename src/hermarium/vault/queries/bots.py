@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from hermarium.errors import NotFound
 from hermarium.model import Problem
-from hermarium.vault.registry import settings_of
+from hermarium.vault.registry import appearance_of
 from hermarium.vault.scope import View
 
 
@@ -32,7 +32,7 @@ def all_bots(view: View) -> list[StoredBot]:
     forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
     found = []
     for row in view.all(select(bots).where(~forgotten).order_by(bots.c.alias)):
-        chosen = settings_of(view.vault.settings, row.profile, row.machine_name)
+        chosen = appearance_of(view.vault.settings, row)
         name = chosen.name or re.sub("[-_]+", " ", row.profile).title()
         stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]}
         found.append(StoredBot(row_id=row.id, id=row.alias, name=name, avatar=chosen.avatar, **stored))

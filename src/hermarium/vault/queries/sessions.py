@@ -81,6 +81,16 @@ def find_session(view: View, session_id: str, bot_id: int | None = None) -> Stor
     return found[0]
 
 
+def bot_of_message(view: View, message: str, bot_id: int | None = None) -> int:
+    owners = view.values(select(view.messages.c.bot_id).where(view.messages.c.uid == plain(message)))
+    owners = [owner for owner in owners if bot_id in (None, owner)]
+    if not owners:
+        raise NotFound(f"There is no message {message!r}.")
+    if len(owners) > 1:
+        raise BadRequest(f"Several bots have message {message!r}. Give the bot.")
+    return int(owners[0])
+
+
 def children_of(view: View, session: StoredSession) -> list[StoredSession]:
     children = sessions_matching(view, view.sessions.c.parent == session.id)
     return sorted((child for child in children if child.bot_id == session.bot_id), key=lambda child: child.started_at)

@@ -1,0 +1,109 @@
+"""Commands that look after an installation."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from hermarium.cli.console import Console, with_console
+from hermarium.ops import backup as backing_up
+from hermarium.ops import check as checking
+from hermarium.ops import forget as forgetting
+from hermarium.ops.service import Status, service_for
+
+
+@click.command()
+@click.option("--rebuild", is_flag=True, help="First rebuild the search index and the daily counts.")
+@with_console
+def check(console: Console, rebuild: bool) -> None:
+    """Verify the vault's records, files and search index.
+
+    Example: hermarium check --rebuild
+    """
+    checked = checking.check(console.vault, rebuild=rebuild)
+    console.fail(*(f"{fault.message}. {fault.remedy}" for fault in checked.faults))
+    console.answer(checked, lambda _: console.say("The vault is whole." if checked.ok else "The vault has faults."))
+
+
+@click.command()
+@click.argument("destination", type=click.Path(path_type=Path))
+@with_console
+def backup(console: Console, destination: Path) -> None:
+    """Write a consistent copy of the vault and its settings into a new folder. A server may be running.
+
+    Example: hermarium backup ~/backups/hermarium-june
+    """
+    console.catch_up()
+    console.answer(
+        backing_up.back_up(console.vault, destination),
+        lambda done: console.say(f"Wrote {done.size / 1e6:,.1f} MB. To open it, set HERMARIUM_HOME to {done.path}"),
+    )
+
+
+@click.command()
+@click.option("--message", metavar="ID", help="One message, by the id in `show --json` or in its link.")
+@click.option("--session", metavar="ID", help="One session, and whatever is added to it later.")
+@click.option("--before", type=click.DateTime(["%Y-%m-%d"]), help="Everything before this day.")
+@click.option("--bot", metavar="BOT", help="Only in this bot. Alone: the whole bot, which is never synced again.")
+@click.option("--confirm", is_flag=True, help="Do it. Without this, only say what would go.")
+@with_console
+def forget(
+    console: Console, message: str | None, session: str | None, before: datetime | None, bot: str | None, confirm: bool
+) -> None:
+    """Remove history from the vault for good. No sync or push brings it back, and the source is not touched.
+
+    Example: hermarium forget --before 2026-01-01 --bot piccolo --confirm
+    """
+
+    def render(done: forgetting.Forgotten) -> None:
+        what = f"{done.sessions:,} sessions, {done.messages:,} messages and {done.files:,} files"
+        console.say(f"Forgot {what}." if done.confirmed else f"This would forget {what}. Add --confirm to do it.")
+
+    console.catch_up(patient=True)
+    day = before.date() if before else None
+    console.answer(
+        forgetting.forget(console.vault, message=message, session=session, before=day, bot=bot, confirm=confirm), render
+    )
+
+
+@click.group()
+def service() -> None:
+    """Keep the server running, with systemd, launchd or Task Scheduler.
+
+    Example: hermarium service install
+    """
+
+
+@service.command()
+@with_console
+def install(console: Console) -> None:
+    """Start the server now and at every sign-in, and restart it if it stops.
+
+    Example: hermarium service install
+    """
+    _report(console, service_for(console.vault.folder).install())
+
+
+@service.command()
+@with_console
+def status(console: Console) -> None:
+    """Say whether the service is installed and running.
+
+    Example: hermarium service status
+    """
+    _report(console, service_for(console.vault.folder).status())
+
+
+@service.command()
+@with_console
+def uninstall(console: Console) -> None:
+    """Stop and remove the service. The vault stays.
+
+    Example: hermarium service uninstall
+    """
+    _report(console, service_for(console.vault.folder).uninstall())
+
+
+def _report(console: Console, found: Status) -> None:
+    state = "running" if found.running else "installed, but not running" if found.installed else "not installed"
+    console.answer(found, lambda _: console.say(f"The {found.manager} service is {state} ({found.path})."))

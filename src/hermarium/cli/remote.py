@@ -1,0 +1,98 @@
+"""Commands for a history that several machines share."""
+
+import sys
+from contextlib import closing, suppress
+
+import click
+
+from hermarium.cli.console import Console, with_console
+from hermarium.ops import tokens
+from hermarium.remote import push as pushing
+from hermarium.remote.client import Outage, Server
+from hermarium.sync.follow import Follower
+from hermarium.vault.tokens import remove_token
+
+
+@click.command()
+@click.argument("url")
+@click.option("--token-stdin", is_flag=True, help="Read the server's token from standard input, and remember it.")
+@click.option("--follow", is_flag=True, help="Keep syncing and pushing, through outages, until stopped.")
+@with_console
+def push(console: Console, url: str, token_stdin: bool, follow: bool) -> None:
+    """Send a Hermarium server what it lacks of this machine's history.
+
+    Example: hermarium push https://history.example.org --token-stdin < token.txt
+    """
+    with closing(pushing.connect(console.vault, url, sys.stdin.read().strip() if token_stdin else None)) as server:
+        if follow:
+            return _follow(console, server)
+        errors = console.catch_up(patient=True).errors
+        pushed = pushing.push(console.vault, server)
+    pushed.errors = errors
+    return console.answer(pushed, lambda done: console.say(_described(done)))
+
+
+def _follow(console: Console, server: Server) -> None:
+    follower, last = Follower(console.vault), ""
+    follower.start()
+    try:
+        with suppress(KeyboardInterrupt):
+            for outcome in pushing.keep_pushing(console.vault, server):
+                line = f"{outcome} Trying again." if isinstance(outcome, Outage) else _described(outcome)
+                if line != last:
+                    console.note(last := line)
+    finally:
+        follower.stop()
+
+
+def _described(done: pushing.Pushed) -> str:
+    return f"Sent {done.sessions:,} sessions, {done.messages:,} messages and {done.files:,} files."
+
+
+@click.group()
+def token() -> None:
+    """Tokens that may only read some bots, or only push.
+
+    Example: hermarium token create ana --bot piccolo
+    """
+
+
+@token.command()
+@click.argument("name")
+@click.option("--bot", "bots", multiple=True, metavar="BOT", help="It may read this bot. Repeat for more.")
+@click.option("--push", "pushes", is_flag=True, help="It may push, for the first new machine that uses it.")
+@click.option("--machine", help="It may push for this machine, which has pushed before.")
+@with_console
+def create(console: Console, name: str, bots: tuple[str, ...], pushes: bool, machine: str | None) -> None:
+    """Make a token and print it, once.
+
+    Example: hermarium token create laptop --push
+    """
+    if bots:
+        console.catch_up()
+    secret = tokens.create_token(console.vault, name, bots, pushes=pushes, machine=machine)
+    console.answer({"name": name, "token": secret}, lambda _: console.say(secret))
+
+
+@token.command("list")
+@with_console
+def list_tokens(console: Console) -> None:
+    """List the tokens, without their secrets.
+
+    Example: hermarium token list
+    """
+    found = tokens.list_tokens(console.vault)
+    rows = [(t.name, "push" if t.pushes else "read", ", ".join(t.bots) or None, t.machine, t.created_at) for t in found]
+    console.answer(found, lambda _: console.table(["Name", "May", "Bots", "Machine", "Created"], rows))
+
+
+@token.command()
+@click.argument("name")
+@with_console
+def revoke(console: Console, name: str) -> None:
+    """End a token at once.
+
+    Example: hermarium token revoke laptop
+    """
+    remove_token(console.vault, name)
+    console.answer({"revoked": name}, lambda _: console.say(f"Revoked {name}."))

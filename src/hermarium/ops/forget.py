@@ -1,0 +1,69 @@
+"""`forget`: the only way that anything leaves the vault."""
+
+import time
+from contextlib import suppress
+from datetime import date
+
+from msgspec import Struct
+
+from hermarium import days
+from hermarium.errors import BadRequest
+from hermarium.history.bots import bot_row_id
+from hermarium.model import Tombstone
+from hermarium.sync import sync_lock
+from hermarium.vault import OWNER, Vault, View
+from hermarium.vault.forgetting import erase, sweep
+from hermarium.vault.queries.bots import all_bots
+from hermarium.vault.queries.sessions import bot_of_message, find_session
+
+
+class Forgotten(Struct):
+    confirmed: bool
+    sessions: int
+    messages: int
+    files: int
+
+
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def forget(
+    vault: Vault,
+    *,
+    message: str | None = None,
+    session: str | None = None,
+    before: date | None = None,
+    bot: str | None = None,
+    confirm: bool = False,
+) -> Forgotten:
+    """One message, one session, all before a day or, given nothing else, a whole bot. `bot` narrows the others."""
+    if sum(each is not None for each in (message, session, before)) > 1 or not (message or session or before or bot):
+        raise BadRequest("Name one thing to forget: --message, --session, --before, or a whole --bot.")
+    with sync_lock(vault):
+        with vault.read(OWNER) as view:
+            targets = _targets(view, message, session, before, bot_row_id(view, bot))
+        with suppress(_DryRun), vault.write() as transaction:
+            erased = [erase(transaction, bot_id, [tombstone]) for bot_id, tombstone in targets]
+            if not confirm:
+                raise _DryRun
+        if confirm:
+            sweep(vault)
+    counts = (sum(getattr(each, name) for each in erased) for name in ("sessions", "messages", "files"))
+    return Forgotten(confirm, *counts)
+
+
+def _targets(
+    view: View, message: str | None, session: str | None, before: date | None, bot_id: int | None
+) -> list[tuple[int, Tombstone]]:
+    if message is not None:
+        return [(bot_of_message(view, message, bot_id), Tombstone("message", message))]
+    if session is not None:
+        found = find_session(view, session, bot_id)
+        return [(found.bot_id, Tombstone("session", found.id))]
+    if before and before > days.day_of(time.time(), view.zone):
+        raise BadRequest("That day has yet to come, and nothing said until then would be kept.")
+    tombstone = (
+        Tombstone("before", f"{max(days.start_of(before, view.zone), 0):.0f}") if before else Tombstone("bot", "")
+    )
+    return [(bot.row_id, tombstone) for bot in all_bots(view) if bot_id in (None, bot.row_id)]

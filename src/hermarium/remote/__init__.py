@@ -1,0 +1,1 @@
+"""One history for many machines: `push` sends a vault's changes, and `receive` takes them in."""

@@ -1,0 +1,149 @@
+"""Takes in what other machines and gateways send."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from hermarium.codec import loads, stable_id
+from hermarium.errors import BadRequest, Forbidden, TooLarge
+from hermarium.model import Batch, File, Message, Session
+from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, Standing
+from hermarium.sync.files import media_type_of
+from hermarium.vault import Scope, Transaction, Vault, intake, schema
+from hermarium.vault.blobs import Blob
+from hermarium.vault.forgetting import erase, sweep
+from hermarium.vault.problems import record_problems
+from hermarium.vault.writer import write_batch
+
+
+def parse(body: bytes, kind: Any) -> Any:
+    try:
+        document = loads(body)
+        if isinstance(document, dict) and isinstance(version := document.get("version"), int) and version > VERSION:
+            raise BadRequest(f"This server speaks version {VERSION}, not {version}. Upgrade Hermarium on the server.")
+        return msgspec.convert(document, kind)
+    except ValueError as error:
+        raise BadRequest(f"The body is not valid: {error}") from None
+
+
+def standing(vault: Vault, scope: Scope) -> Standing:
+    return Standing(VERSION, intake.cursors(vault, scope))
+
+
+def receive_blob(vault: Vault, scope: Scope, sha256: str, content: Iterable[bytes]) -> Blob:
+    scope.require_writer()
+    vault.blobs.key(sha256)
+    blob = vault.blobs.put(content, expected=sha256)
+    intake.note_upload(vault, scope, sha256)
+    return blob
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The body is over the limit of {limit >> 20:,} MiB.")
+
+
+def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
+    scope.require_writer()
+    bot, batch = delivery.bot, delivery.records
+    if sum(map(len, (*astuple(batch), delivery.events, delivery.tombstones))) > MOST_RECORDS:
+        raise TooLarge(f"A delivery may hold {MOST_RECORDS:,} records.")
+    if not (bot.machine and bot.profile):
+        raise BadRequest("A bot needs a `machine` and a `profile`.")
+    if bot.machine == vault.machine:
+        raise Forbidden("That is the server's own machine. Push to another vault.")
+    bot = replace(
+        bot,
+        key=bot.key or stable_id(bot.machine, bot.harness, bot.profile),
+        machine_name=bot.machine_name or bot.machine,
+    )
+    for event in delivery.events:
+        _add_event(batch, event)
+    _normalise(batch)
+    _check_blobs(vault, scope, batch.files)
+    with vault.write() as transaction:
+        bot_id = intake.admit(transaction, vault.settings, scope, bot)
+        if delivery.tombstones:
+            erase(transaction, bot_id, delivery.tombstones)
+        batch.sessions += _new_sessions(transaction, bot_id, batch, delivery.events)
+        write_batch(transaction, bot_id, batch)
+        if delivery.merges is not None:
+            intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
+        if delivery.problems is not None:
+            record_problems(transaction, bot_id, delivery.problems)
+        if delivery.cursor:
+            intake.set_cursor(transaction, bot_id, delivery.cursor)
+        alias = intake.alias_of(transaction, bot_id)
+    if delivery.tombstones:
+        sweep(vault)
+    return Receipt(alias, len(batch.sessions), len(batch.messages), len(batch.files))
+
+
+def _add_event(batch: Batch, event: Event) -> None:
+    uid = stable_id(event.session, event.id)
+    batch.messages.append(
+        Message(
+            id=uid,
+            session=event.session,
+            role="human" if event.direction == "inbound" else "bot",
+            text=event.text,
+            at=event.at,
+            sender=event.sender,
+            captured=True,
+        )
+    )
+    batch.files += [
+        File(
+            id=stable_id(uid, index),
+            name=file.name,
+            direction=event.direction,
+            at=event.at,
+            media_type=media_type_of(file.name, file.media_type),
+            session=event.session,
+            message=uid,
+            sha256=file.sha256,
+        )
+        for index, file in enumerate(event.files)
+    ]
+
+
+def _new_sessions(transaction: Transaction, bot_id: int, batch: Batch, events: list[Event]) -> list[Session]:
+    firsts = {event.session: event for event in reversed(events)}
+    known = {*transaction.ids_by_uid(schema.sessions, bot_id, firsts), *(session.id for session in batch.sessions)}
+    return [
+        Session(id=uid, channel=event.channel, started_at=event.at, chat=event.chat)
+        for uid, event in firsts.items()
+        if uid not in known
+    ]
+
+
+def _normalise(batch: Batch) -> None:
+    """Of two records with one id the last stands, and a message with no position takes it from its time."""
+    batch.sessions = list({each.id: each for each in batch.sessions}.values())
+    batch.messages = list({each.id: each for each in batch.messages}.values())
+    batch.files = list({each.id: each for each in batch.files}.values())
+    owners = [
+        each.session
+        for group in (batch.messages, batch.rows, batch.prompts, batch.parts, batch.calls)
+        for each in group
+    ]
+    ids = [each.id for group in (batch.sessions, batch.messages, batch.files) for each in group]
+    if not all(owners) or not all(ids) or "" in (file.session for file in batch.files):
+        raise BadRequest("Every session, message and file needs an `id`, and every record of a session its `session`.")
+    for message in batch.messages:
+        if message.position < (message.at - 1) * 1_000_000:
+            message.position = int(message.at * 1_000_000)
+
+
+def _check_blobs(vault: Vault, scope: Scope, files: list[File]) -> None:
+    hashes = {file.sha256 for file in files if file.sha256}
+    if missing := intake.not_uploaded(vault, scope, hashes):
+        raise BadRequest(f"Upload these blobs first: {', '.join(missing[:10])}")
+    sizes = {sha256: vault.blobs.size(sha256) for sha256 in hashes}
+    for file in files:
+        if file.sha256:
+            file.size, file.missing = sizes[file.sha256], None
+        else:
+            file.missing = file.missing or "not sent"

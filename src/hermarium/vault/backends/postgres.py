@@ -1,0 +1,125 @@
+"""The vault in a private schema of a PostgreSQL database. It keeps no session state, so any pooler will do."""
+
+import operator
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from itertools import chain, repeat
+from typing import Any, cast
+
+import psycopg
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, column, create_engine, literal, table
+from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy.engine import make_url
+from sqlalchemy.exc import ArgumentError
+
+from hermarium.errors import HermariumError
+from hermarium.vault import schema
+from hermarium.vault.backends import Backend
+from hermarium.vault.words import Term, words_of
+
+SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
+_SCHEMA_LOCK = 0x4845524D
+_LONGEST_WORD = 500  # Characters: a lexeme must stay under 2 KB.
+_POSITIONS = [f":{position}" for position in range(1, 16_384)]
+_WORTH_COPYING = 20
+
+# Set here, since naming this dialect in the schema would make every command import it.
+schema.unanswered_calls.dialect_options["postgresql"]["where"] = schema.tool_calls.c.result.is_(None)
+
+
+class Postgres(Backend):
+    failure = psycopg.Error
+    search = table("search", column("id", BigInteger), column("words"), schema=SCHEMA)
+    search_id = search.c.id
+
+    def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url)
+        except (ArgumentError, ValueError):
+            address = None
+        if address is None or not address.drivername.startswith("postgres"):
+            raise HermariumError("`vault.url` must look like postgresql://user:password@host:5432/database")
+        self.engine = create_engine(
+            address.set(drivername="postgresql+psycopg"),
+            connect_args={"prepare_threshold": None, "connect_timeout": 10, "client_encoding": "utf8"},
+            execution_options={"schema_translate_map": {None: SCHEMA}},
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            max_overflow=15,
+        )
+        self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._snapshots.begin()
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        return self.engine.begin()
+
+    def claim_schema(self, connection: Connection) -> None:
+        driver = _driver(connection)
+        driver.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
+        if driver.execute("SHOW server_encoding").fetchall() != [("UTF8",)]:
+            raise HermariumError("The PostgreSQL database must have the encoding UTF8.")
+        if not driver.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", [SCHEMA]).fetchone():
+            driver.execute(f"CREATE SCHEMA {SCHEMA}; REVOKE ALL ON SCHEMA {SCHEMA} FROM PUBLIC")
+
+    def create_search(self, connection: Connection) -> None:
+        _driver(connection).execute(f"""
+            DROP TABLE IF EXISTS {SCHEMA}.search;
+            CREATE TABLE {SCHEMA}.search (id bigint PRIMARY KEY, words tsvector NOT NULL);
+            ALTER TABLE {SCHEMA}.search ALTER words SET STORAGE EXTERNAL;
+            ALTER TABLE {SCHEMA}.blocks ALTER compressed SET STORAGE EXTERNAL;
+            CREATE INDEX search_by_word ON {SCHEMA}.search USING gin (words)
+        """)
+
+    def insert(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    ) -> None:
+        driver, target = _driver(connection), '{}."{}" ("{}")'.format(SCHEMA, table.name, '","'.join(columns))
+        if len(rows) >= _WORTH_COPYING:
+            try:
+                with driver.transaction(), driver.cursor().copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+                    copy.set_types([_type_of(table.c[name]) for name in columns])
+                    for row in rows:
+                        copy.write_row(row)
+                return
+            except psycopg.errors.UniqueViolation:
+                pass  # COPY can't pass over a row that is there already.
+        marks = ",".join(["%s"] * len(columns))
+        driver.cursor().executemany(f"INSERT INTO {target} VALUES ({marks}) ON CONFLICT DO NOTHING", rows)
+
+    def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
+        names, key = ",".join(each.name for each in columns), columns[0]
+        statement = f"SELECT {names} FROM {SCHEMA}.{key.table.name} WHERE {key.name} = ANY(%b::{_type_of(key)}[])"
+        return _driver(connection).execute(statement, [keys], binary=True).fetchall()
+
+    def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None:
+        # The words are ours, not those of PostgreSQL's parser, which is slower and would part them elsewhere.
+        with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
+            for chunk_id, folded in folded_texts:
+                numbered = map(operator.add, _lexemes(words_of(folded)), chain(_POSITIONS, repeat(_POSITIONS[-1])))
+                copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
+
+    def matches(self, terms: Sequence[Term]) -> ColumnElement[bool]:
+        query = " & ".join(f"({' <-> '.join(_lexemes(term.words))}{':*' * term.prefix})" for term in terms)
+        return self.search.c.words.bool_op("@@")(literal(query).cast(TSQUERY))
+
+    def scrub(self) -> None:
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            names = ", ".join(f'{SCHEMA}."{name}"' for name in [*schema.metadata.tables, "search"])
+            _driver(connection).execute(f"VACUUM {names}")
+
+    def damage(self) -> list[str]:
+        return []  # The server reports a bad page when it is read, and a check reads them all.
+
+
+def _lexemes(words: Sequence[str]) -> Sequence[str]:
+    return words if max(map(len, words), default=0) <= _LONGEST_WORD else [word[:_LONGEST_WORD] for word in words]
+
+
+def _type_of(column: Column[Any]) -> str:
+    return {int: "int8", float: "float8", bool: "bool", str: "text", bytes: "bytea"}[column.type.python_type]
+
+
+def _driver(connection: Connection) -> psycopg.Connection[Any]:
+    return cast(psycopg.Connection[Any], connection.connection.driver_connection)

@@ -1,0 +1,61 @@
+"""Where other machines and gateways send history."""
+
+from collections.abc import Iterator
+
+from anyio.from_thread import run as on_event_loop
+from fastapi import APIRouter, Request
+from starlette.requests import ClientDisconnect
+
+from hermarium.errors import BadRequest
+from hermarium.remote import receive
+from hermarium.remote.protocol import LARGEST_BLOB, LARGEST_BODY, PATH, Delivery, Hashes, Receipt, Standing
+from hermarium.vault.intake import not_uploaded
+from hermarium.web.context import Caller
+from hermarium.web.responses import Json, answers, json_content
+
+router = APIRouter(prefix=PATH)
+_BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.get("", responses=answers(Standing))
+def standing(caller: Caller) -> Json:
+    """The cursor that each of this machine's bots last delivered."""
+    return Json(receive.standing(caller.vault, caller.scope))
+
+
+@router.post("", responses=answers(Receipt), openapi_extra={"requestBody": json_content(Delivery)})
+def deliver(caller: Caller) -> Json:
+    """Write one bot's records or live events, all or not at all. At most 64 MiB and 100,000 records."""
+    caller.scope.require_writer()
+    delivery = receive.parse(b"".join(_body(caller.request, LARGEST_BODY)), Delivery)
+    return Json(receive.receive(caller.vault, caller.scope, delivery))
+
+
+@router.post("/blobs", responses=answers(list[str]), openapi_extra={"requestBody": json_content(Hashes)})
+def lacking(caller: Caller) -> Json:
+    """Which of these SHA-256 hashes this token has yet to upload."""
+    caller.scope.require_writer()
+    hashes = receive.parse(b"".join(_body(caller.request, LARGEST_BODY)), Hashes)
+    return Json(not_uploaded(caller.vault, caller.scope, hashes))
+
+
+@router.put("/blobs/{sha256}", openapi_extra={"requestBody": _BYTES})
+def upload(caller: Caller, sha256: str) -> Json:
+    """A file's bytes, refused unless they have this hash. At most 4 GiB."""
+    return Json(receive.receive_blob(caller.vault, caller.scope, sha256, _body(caller.request, LARGEST_BLOB))._asdict())
+
+
+def _body(request: Request, limit: int) -> Iterator[bytes]:
+    """As it arrives, for a route that runs in a thread. A stated length past the limit is refused unread."""
+    receive.check_size(int(request.headers.get("content-length") or 0), limit)
+    stream, size = request.stream(), 0
+
+    async def next_piece() -> bytes | None:
+        return await anext(stream, None)
+
+    try:
+        while (piece := on_event_loop(next_piece)) is not None:
+            receive.check_size(size := size + len(piece), limit)
+            yield piece
+    except ClientDisconnect:
+        raise BadRequest("The body ended early.") from None
