@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
 from hermarium.vault import Vault
-from tests.support import JUNE_22, TOKEN
+from tests.support import JUNE_22, TOKEN, servers
 from tests.support.commands import Hermarium
 
 settings.register_profile(
@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_POINTERS = ("HERMES_", "HERMARIUM_", "XDG_", "CLAUDE", "CODEX_", "OPENCODE_", "GOOSE_", "AIDER_", "TV_")
+_POINTERS = ("HERMES_", "HERMARIUM_", "XDG_", "CLAUDE", "CODEX_", "OPENCODE_", "GOOSE_", "AIDER_", "TV_", "AWS_")
 
 
 @pytest.fixture(autouse=True)
@@ -60,3 +60,23 @@ def vault(hermarium):
     """Opened with the settings as they are now, so call `hermarium.configure` in an earlier fixture."""
     with Vault(hermarium.folder) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with servers.s3_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def each_engine(request, hermarium):
+    """Runs a test once for each database, and gives the `vault` settings, which it has already applied."""
+    chosen = {"url": servers.new_database(request.getfixturevalue("postgres"))} if request.param == "postgres" else {}
+    hermarium.configure(vault=chosen)
+    return chosen

@@ -59,6 +59,7 @@ class Store:
         active, at = column("active", "1"), column("timestamp", "0")
         leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}"
         self._select_rows = f"SELECT {', '.join(filter(None, [leading, quoted(self.row_columns)]))} FROM messages"
+        self._select_times = f"SELECT id, {at} FROM messages"
         self._tally = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
 
     def tallies(self) -> dict[str, Tally]:
@@ -121,13 +122,13 @@ class Store:
 
     def high_water(self) -> str:
         """The newest row's id and time. Hermes never gives an id twice, so they show a swapped database."""
-        newest = self._database.all(f"{self._select_rows} ORDER BY id DESC LIMIT 1")
-        return f"[{newest[0][0]}, {epoch(newest[0][3]) or 0}]" if newest else "[0, 0]"
+        newest = self._database.all(f"{self._select_times} ORDER BY id DESC LIMIT 1")
+        return f"[{newest[0][0]}, {epoch(newest[0][1]) or 0}]" if newest else "[0, 0]"
 
     def follows(self, high_water: str) -> bool:
         row_id, at = loads(high_water)
-        if row := next(self.rows([row_id]), None):
-            return bool((epoch(row[3]) or 0) == at)
+        if found := self._database.all(f"{self._select_times} WHERE id = ?", (row_id,)):
+            return bool((epoch(found[0][1]) or 0) == at)
         counters = self._database.records("sqlite_sequence", "name = 'messages'")
         return bool(row_id <= (counters[0]["seq"] if counters else 0))
 

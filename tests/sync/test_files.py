@@ -1,0 +1,105 @@
+import hashlib
+import os
+import random
+import time
+
+import pytest
+
+from tests.support.homes import PDF, image_row
+
+
+def files_of(hermarium, session):
+    return [file for message in hermarium.json("show", session)["messages"] for file in message["files"]]
+
+
+def bytes_of(hermarium, file):
+    with hermarium.app() as client:
+        return client.get(f"/api/bots/files/{file['id']}", params={"botId": "b-default", "download": 1}).content
+
+
+def test_a_file_outlives_the_cache_and_one_that_expired_first_says_so(hermes, hermarium):
+    session = hermes.session("telegram")
+    hermes.turn(session, hermes.document("early.pdf", b"early"), "Got it.")
+    next(hermes.home.rglob("*early.pdf")).unlink()
+    hermes.turn(session, hermes.document("fatura [junho]. v2.pdf", PDF) + "Here", "Got it.")
+    hermarium.run("sync")
+    next(hermes.home.rglob("*.pdf")).unlink()
+    hermarium.run("sync", "--full")
+    early, kept = files_of(hermarium, session)
+    assert (early["name"], early["sha256"], early["missing"]) == ("early.pdf", None, "expired")
+    assert (kept["name"], kept["direction"]) == ("fatura [junho]. v2.pdf", "inbound")
+    assert kept["sha256"] == hashlib.sha256(PDF).hexdigest()
+    assert bytes_of(hermarium, kept) == PDF
+
+
+def test_windows_and_container_paths_keep_their_whole_names(hermes, hermarium):
+    hermes.cache("documents", "doc_0123456789ab_报告 2.pdf", PDF)
+    (hermes.home / "image_cache").mkdir()
+    (hermes.home / "image_cache" / "img_0123456789ab.png").write_bytes(b"png")
+    session = hermes.session("telegram")
+    reply = 'MEDIA:D:\\My Files\\报告 1.pdf\nMEDIA:"/opt/data/cache/documents/doc_0123456789ab_报告 2.pdf"'
+    hermes.turn(session, "[Image attached at: C:\\Users\\a\\hermes\\cache\\images\\img_0123456789ab.png]", reply)
+    assert [(file["name"], file["direction"], file["size"]) for file in files_of(hermarium, session)] == [
+        ("img_0123456789ab.png", "inbound", 3),
+        ("报告 1.pdf", "outbound", None),
+        ("报告 2.pdf", "outbound", len(PDF)),
+    ]
+    assert all(path.name.isascii() for path in (hermarium.folder / "blobs").rglob("*"))
+
+
+def test_a_cached_file_is_listed_alone_and_keeps_its_id_and_bytes_when_a_message_names_it(hermes, hermarium):
+    note = hermes.document("notes.pdf", PDF)
+    [loose] = hermarium.json("export", "default")["files"]
+    assert (loose["name"], loose["messageId"], loose["direction"]) == ("notes.pdf", None, "inbound")
+    next(hermes.home.rglob("*.pdf")).unlink()
+    hermes.turn(hermes.session("telegram"), note, "Got it.")
+    [named] = hermarium.json("export", "default")["files"]
+    assert (named["id"], named["checksum"]) == (loose["id"], loose["checksum"])
+    assert named["messageId"]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [".hermes/.env", ".hermes/auth.json", ".hermes/state.db", ".ssh/key.txt", "work/.hidden.txt", "../data/note.txt"],
+)
+@pytest.mark.parametrize("through", ["path", "link in the cache", "dots in the cache"])
+def test_private_files_are_never_taken(hermes, hermarium, home, place, through):
+    secret = home / place
+    if not secret.exists():
+        secret.parent.mkdir(exist_ok=True)
+        secret.write_text("dummy secret", encoding="utf-8")
+    link = hermes.cache("documents", "doc_0123456789ab_innocent.txt", b"")
+    link.unlink()
+    link.symlink_to(secret)
+    named = {"path": secret, "link in the cache": link, "dots in the cache": link.parent / "../../.." / place}[through]
+    hermes.now = time.time()
+    session = hermes.session("telegram")
+    hermes.turn(session, f"[Image attached at: {named}]", f'MEDIA:"{named}"')
+    assert [file["sha256"] for file in files_of(hermarium, session)] == [None, None]
+    assert not list(hermarium.folder.glob("blobs/*/*"))
+
+
+def test_a_file_from_elsewhere_is_taken_only_if_unchanged_since_its_message_or_allowed(hermes, hermarium, home):
+    paths = [home / name for name in ("same.csv", "changed.csv", ".allowed/later.csv", "bare.pdf")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"a,b")
+    for path in (paths[0], paths[3]):
+        os.utime(path, (hermes.now, hermes.now))
+    session = hermes.session("telegram")
+    tagged = "".join(f"MEDIA:{path}\n" for path in paths[:3])
+    hermes.turn(session, "Send them", f"{tagged}See {paths[3]}, not {home}/absent.pdf")
+    assert [file["size"] for file in files_of(hermarium, session)] == [3, None, None, 3]
+    hermarium.configure(files={"allow_dirs": ["~/.allowed"]})
+    hermarium.run("sync", "--full")
+    assert [file["size"] for file in files_of(hermarium, session)] == [3, None, 3, 3]
+
+
+def test_an_image_in_six_rows_is_stored_once_and_never_indexed(each_engine, hermes, hermarium):
+    session, image = hermes.session(), random.Random(1).randbytes(1_700_000)
+    for number in range(6):
+        hermes.turn(session, image_row(f"Look {number}", image), "Seen.")
+    assert hermarium.said(session)[::2] == [f"Look {number}" for number in range(6)]
+    assert {file["sha256"] for file in files_of(hermarium, session)} == {hashlib.sha256(image).hexdigest()}
+    assert sum(path.stat().st_size for path in hermarium.folder.rglob("*") if path.is_file()) < 1.3 * len(image)
+    assert hermarium.json("search", "base64") == []
