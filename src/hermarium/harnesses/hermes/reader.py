@@ -8,6 +8,7 @@ from hermarium.codec import checksum
 from hermarium.errors import HermariumError
 from hermarium.harnesses.hermes.lineage import Lineage
 from hermarium.harnesses.hermes.media import Media
+from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.rows import RowReader
 from hermarium.harnesses.hermes.sessions import session_of
 from hermarium.harnesses.hermes.store import NO_ROWS, Store, Tally
@@ -82,7 +83,10 @@ class HermesSource(Source):
             tally = store.tally(listing.id)
             ids = store.row_ids(listing.id, 0, tally.last_id)
         brief = store.first_prompt(listing.id) if session.channel == "cron" or place.relation == "subagent" else None
-        reader = RowReader(store.row_columns, session, place, brief, self._media.cached_text)
+        # Once an original has left the store, a new vault can find its words only in the merged session.
+        originals = originals_of(record) if session.merged else None
+        repeats = originals is not None and all(map(store.session, originals))
+        reader = RowReader(store.row_columns, session, place, brief, self._media.cached_text, repeats=repeats)
 
         def entries() -> Iterator[Entry]:
             count = 0

@@ -35,7 +35,11 @@ class RowReader:
         place: Place,
         first_prompt: int | None,
         read: wrappers.ReadCached,
+        *,
+        repeats: bool = False,
     ) -> None:
+        """With `repeats`, the rows that tidy put in a merged session say nothing that isn't stored elsewhere."""
+        self._merged_at, self._repeats = session.started_at if session.merged else None, repeats
         self._read = read
         self._columns, self._origin, self._first_prompt = columns, place.origin, first_prompt
         self._first_prompt_kind = "cron" if session.channel == "cron" else "brief"
@@ -56,7 +60,10 @@ class RowReader:
             content, images = inline.take_out(text, "inbound" if role == "user" else "outbound")
             text = text_of_parts(content)
         entry = Entry(Row(key=str(row_id), at=at, role=str(role), content=content, fields=dumps(fields), status=status))
-        if role == "tool":
+        if at == self._merged_at:
+            message = Message(role="human" if role == "user" else "bot", text=text, at=at, repeated=self._repeats)
+            entry.says = [Said(message)]
+        elif role == "tool":
             text, steers = wrappers.split_steering(text)
             entry.results = [ToolResult(str(fields.get("tool_call_id", "")), text, has_failed(text), images)]
             entry.says = [Said(Message(role="human", text=steer, at=at), aside=True) for steer in steers]

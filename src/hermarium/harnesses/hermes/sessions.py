@@ -5,6 +5,7 @@ from typing import Any
 
 from hermarium.codec import dumps
 from hermarium.harnesses.hermes.lineage import Place
+from hermarium.harnesses.hermes.merged import is_merged
 from hermarium.harnesses.times import epoch
 from hermarium.model import Session, Usage
 
@@ -37,6 +38,7 @@ def session_of(
         cwd=text("cwd"),
         model=text("model"),
         archived=bool(record.get("archived")),
+        merged=is_merged(session_id),
         usage=_usage(record, by_model),
         fields=dumps({name: value for name, value in record.items() if value is not None and name != "system_prompt"}),
     )

@@ -1,0 +1,111 @@
+"""Writes a merged session, and hides or deletes its originals."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from hermarium.harnesses.hermes import merged
+from hermarium.harnesses.hermes.reader import HermesSource
+from hermarium.harnesses.hermes.writeback import snapshot
+from hermarium.harnesses.hermes.writeback.database import (
+    AMONG,
+    Refused,
+    Writer,
+    among,
+    check_writable,
+    reading,
+    writing,
+)
+from hermarium.harnesses.hermes.writeback.holds import Held, holds
+from hermarium.harnesses.hermes.writeback.snapshot import USAGE, Snapshot
+from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
+
+CHANGED = "it has changed since it was judged"
+# Hermes' triggers index each character that comes or goes, and its own writes wait meanwhile.
+_MOST_CHARACTERS = 2_000_000
+
+
+class Turn(Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class NewSession(Struct, kw_only=True):
+    id: str
+    at: float
+    title: str
+    cwd: str | None
+    turns: list[Turn]
+
+
+class Merge(Struct, kw_only=True):
+    session: NewSession
+    originals: Snapshot
+    delete: bool
+
+
+def check_mergeable(source: HermesSource) -> None:
+    check_writable(source.database)
+    with reading(source.database) as database:
+        if "archived" not in database.columns("sessions"):
+            raise Refused(f"The Hermes in {source.home} can't hide sessions. Upgrade it to 0.16 or later.")
+
+
+def check_deletable(database: ReadOnlyDatabase, originals: Snapshot) -> None:
+    remedy = "Merge without --delete-originals, which hides them instead."
+    if table := other_dependant(database, originals.ids):
+        raise Refused(f"These sessions can't be deleted safely: Hermes has rows about them in `{table}`. {remedy}")
+    if sum(len(str(row["content"])) + len(str(row.get("tool_calls"))) for row in originals.messages) > _MOST_CHARACTERS:
+        raise Refused(f"These sessions are too long to delete without holding up Hermes. {remedy}")
+
+
+def other_dependant(database: ReadOnlyDatabase, ids: Sequence[str]) -> str | None:
+    """A table that a snapshot doesn't cover, with rows that would block a delete or vanish with it."""
+    references = database.all(
+        """SELECT own.name, key."from", key."table" FROM sqlite_schema own, pragma_foreign_key_list(own.name) key
+        WHERE own.type = 'table' AND key."table" IN ('sessions', 'messages')"""
+    )
+    for table, column, target in references:
+        named = AMONG if target == "sessions" else f"IN (SELECT id FROM messages WHERE session_id {AMONG})"
+        query = f"SELECT 1 FROM {quoted([table])} WHERE {quoted([column])} {named} LIMIT 1"
+        if table not in ("sessions", "messages", USAGE) and database.all(query, among(ids)):
+            return str(table)
+    return None
+
+
+def apply(source: HermesSource, merge: Merge, min_idle: float) -> None:
+    """Raises Held unless the originals are idle and exactly as the snapshot has them."""
+    ids = merge.originals.ids
+    if sum(len(turn.text) for turn in merge.session.turns) > _MOST_CHARACTERS:
+        raise Refused("These sessions are too long to join into one that could be resumed. A model can digest them.")
+    with writing(source.database, index_stops_at_nul=merge.originals.index_stops_at_nul) as database:
+        if reasons := holds(database, source, ids, min_idle):
+            raise Held(reasons)
+        if snapshot.take(database, ids) != merge.originals:
+            raise Held(dict.fromkeys(ids, f"{CHANGED}, or another of the group has"))
+        _insert(database, merge.session, ids)
+        if merge.delete:
+            check_deletable(database, merge.originals)
+            delete(database, ids)
+        else:
+            database.run(f"UPDATE sessions SET archived = 1 WHERE id {AMONG}", among(ids))
+
+
+def delete(database: Writer, ids: Sequence[str]) -> None:
+    """Children stay, without their link. Messages go first, since Hermes' search triggers look up their session."""
+    database.run(f"UPDATE sessions SET parent_session_id = NULL WHERE parent_session_id {AMONG}", among(ids))
+    for table, column in (("messages", "session_id"), (USAGE, "session_id"), ("sessions", "id")):
+        if database.columns(table):
+            database.run(f"DELETE FROM {table} WHERE {column} {AMONG}", among(ids))
+
+
+def _insert(database: Writer, session: NewSession, originals: Sequence[str]) -> None:
+    # No system prompt, which would replace Hermes' own; no parent, whose resumes it would capture; and no end, after
+    # which Hermes would prune it.
+    record = {"id": session.id, "source": "cli", "started_at": session.at, "title": session.title, "cwd": session.cwd}
+    record |= {"message_count": len(session.turns), "model_config": merged.model_config(originals)}
+    database.insert("sessions", database.known("sessions", record))
+    for turn in session.turns:
+        row = {"session_id": session.id, "role": turn.role, "content": turn.text, "timestamp": session.at}
+        database.insert("messages", row)

@@ -1,0 +1,1 @@
+"""Merges duplicate sessions, fixes titles and distils memory, with an exact undo."""

@@ -1,0 +1,71 @@
+"""Groups conversations that are worth a judge's look. It errs towards grouping, since the judge can split."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import heapify, heappop, heappush
+
+from hermarium.settings import Clustering
+from hermarium.tidy.conversations import Conversation, Profile
+from hermarium.tidy.resends import resend_groups
+from hermarium.tidy.similarity import scored_pairs
+
+DEFAULT_THRESHOLD = 0.01
+
+
+def clusters(conversations: Sequence[Conversation], settings: Clustering) -> list[list[Conversation]]:
+    """`conversations` are oldest first, and so is each cluster. The latest cluster comes first."""
+    by_profile = defaultdict[Profile, list[Conversation]](list)
+    for each in conversations:
+        by_profile[each.profile].append(each)
+    found = [cluster for own in by_profile.values() for cluster in _Clustering(own, settings).run()]
+    return sorted(found, key=lambda cluster: cluster[-1].started_at, reverse=True)
+
+
+class _Clustering:
+    """Joins the two closest clusters again and again. A cluster goes by the number of one of its members."""
+
+    def __init__(self, conversations: Sequence[Conversation], settings: Clustering) -> None:
+        self._conversations, self._largest = conversations, settings.max_cluster_size
+        self._threshold = DEFAULT_THRESHOLD if settings.match_threshold is None else settings.match_threshold
+        self._members = {index: [index] for index in range(len(conversations))}
+        self._audiences = [each.audience for each in conversations]
+        self._ties: list[dict[int, float]] = [{} for _ in conversations]  # The sum of the scores between two clusters.
+        for (one, other), score in scored_pairs(conversations).items():
+            self._ties[one][other] = self._ties[other][one] = score
+
+    def run(self) -> list[list[Conversation]]:
+        numbers = {each: index for index, each in enumerate(self._conversations)}
+        for first, *others in resend_groups(self._conversations, self._largest):
+            for resend in others:
+                self._join(numbers[first], numbers[resend])
+        queue = [offer for one in self._members for offer in self._offers(one) if offer[1] < offer[2]]
+        heapify(queue)
+        while queue:
+            rank, one, other = heappop(queue)
+            if one in self._members and other in self._members and self._closeness(one, other) == -rank:
+                self._join(one, other)
+                for offer in self._offers(one):
+                    heappush(queue, offer)
+        joined = [sorted(members) for members in self._members.values() if len(members) > 1]
+        return [[self._conversations[index] for index in members] for members in joined]
+
+    def _offers(self, one: int) -> list[tuple[float, int, int]]:
+        rated = [(self._closeness(one, other), other) for other in self._ties[one]]
+        return [(-closeness, one, other) for closeness, other in rated if closeness >= self._threshold]
+
+    def _closeness(self, one: int, other: int) -> float:
+        """The mean score between their members, or -1 if they may not be joined."""
+        size, other_size = len(self._members[one]), len(self._members[other])
+        audience, other_audience = self._audiences[one], self._audiences[other]
+        if size + other_size > self._largest or (audience and other_audience and audience != other_audience):
+            return -1
+        return self._ties[one][other] / (size * other_size)
+
+    def _join(self, one: int, other: int) -> None:
+        self._members[one] += self._members.pop(other)
+        self._audiences[one] = self._audiences[one] or self._audiences[other]
+        for third, score in self._ties[other].items():
+            del self._ties[third][other]
+            if third != one:
+                self._ties[one][third] = self._ties[third][one] = self._ties[one].get(third, 0) + score
+        self._ties[other] = {}

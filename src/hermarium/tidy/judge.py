@@ -1,0 +1,98 @@
+"""Has the model say which conversations of a cluster belong together."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from hermarium.redact import mask
+from hermarium.tidy import answers
+from hermarium.tidy.conversations import Conversation, excerpt_length, ids_of
+from hermarium.tidy.llm import SMALLEST_PART, Model, Overflow
+from hermarium.vault import Vault
+
+Verdict = Literal["duplicate", "continuation", "related_not_mergeable", "unrelated"]
+MERGEABLE = ("duplicate", "continuation")
+
+_TASK = """You are shown excerpts of numbered sessions between a person and an assistant. Sort them into groups.
+Give each group one verdict:
+- duplicate: the same request about the same thing, made again.
+- continuation: one piece of work, carried on in a later session.
+- related_not_mergeable: the same subject, template or error, but another goal, customer, folder, date or cause.
+- unrelated: nothing of substance in common. A shared greeting or preamble counts for nothing.
+Duplicates and continuations will be merged, so in doubt keep sessions apart. A session is in at most one group.
+Reply with JSON alone, where confidence is from 0 to 1:
+{"groups": [{"sessions": [1, 2], "reason": "one sentence", "verdict": "duplicate", "confidence": 0.9}]}"""
+
+
+class Group(Struct):
+    sessions: Annotated[list[int], Meta(min_length=1, max_length=64)]  # Numbered from 1.
+    reason: Annotated[str, Meta(min_length=1, max_length=600)]
+    verdict: Verdict
+    confidence: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Ruling(Struct):
+    groups: Annotated[list[Group], Meta(max_length=64)]
+
+
+def judge(vault: Vault, model: Model, cluster: Sequence[Conversation]) -> list[Group]:
+    question = _question(cluster)
+    return _heeded(
+        vault, answers.remembered(vault, question, ids_of(cluster), Ruling, lambda: _ask(vault, model, cluster))
+    )
+
+
+def judged_before(vault: Vault, cluster: Sequence[Conversation]) -> list[Group] | None:
+    ruling = answers.recall(vault, _question(cluster), Ruling)
+    return None if ruling is None else _heeded(vault, ruling)
+
+
+def _question(cluster: Sequence[Conversation]) -> object:
+    return _TASK, [(each.ids, each.last_at, each.cwd, each.lines) for each in cluster]
+
+
+def _heeded(vault: Vault, ruling: Ruling) -> list[Group]:
+    least = vault.settings.llm.min_confidence
+
+    def heeded(group: Group) -> Group:
+        if group.verdict not in MERGEABLE or group.confidence >= least:
+            return group
+        doubt = f"Judged a {group.verdict} with confidence {group.confidence:g}, below {least:g}."
+        return replace(group, verdict="related_not_mergeable", reason=f"{doubt} {group.reason}")
+
+    return [heeded(group) for group in ruling.groups if len(group.sessions) > 1]
+
+
+def _ask(vault: Vault, model: Model, cluster: Sequence[Conversation]) -> Ruling:
+    def check(ruling: Ruling) -> None:
+        named = [number for group in ruling.groups for number in group.sessions]
+        if len(set(named)) < len(named) or not all(1 <= number <= len(cluster) for number in named):
+            raise ValueError(f"it must name sessions from 1 to {len(cluster)}, each at most once")
+
+    share = model.settings.context_chars // len(cluster)
+    while True:
+        excerpts = [
+            _excerpt(number, each, min(share, excerpt_length(vault, each))) for number, each in enumerate(cluster, 1)
+        ]
+        try:
+            return model.ask(_TASK, "\n\n".join(excerpts), Ruling, check)
+        except Overflow:
+            if (share := min(share, max(map(len, excerpts))) // 2) < SMALLEST_PART // 2:
+                raise
+
+
+def _excerpt(number: int, conversation: Conversation, length: int) -> str:
+    first = conversation.sessions[0]
+    facts = [f"{datetime.fromtimestamp(first.started_at, UTC):%Y-%m-%d %H:%M}", first.channel, first.cwd, first.title]
+    said = [f"{'Person' if line.human else 'Assistant'}: {line.text}" for line in conversation.lines if line.text]
+    return f"## Session {number} ({', '.join(filter(None, facts))})\n{shortened(mask(chr(10).join(said)), length)}"
+
+
+def shortened(text: str, length: int) -> str:
+    """Both ends of a text, since a request's point often follows its preamble."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length * 2 // 3]}\n[... {len(text) - length} characters left out ...]\n{text[-length // 3 :]}"

@@ -1,0 +1,74 @@
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.model_server import Hold, ModelServer, Tool
+from tests.support.real_hermes import RealHermes
+from tests.tidy.homes import REQUEST, tables
+
+SEARCH = """
+from hermes_state import SessionDB
+store = SessionDB()
+for index in ("messages_fts", "messages_fts_trigram"):
+    store._conn.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('integrity-check', 1)")
+print([[hit["id"] for hit in store.search_messages(words)] for words in ("warehouse", "pallets", "倉庫の契約")])
+print([each["id"] for each in store.list_sessions_rich()])
+"""
+
+
+@pytest.fixture
+def real(home, hermarium):
+    hermarium.configure(archive={"min_idle_seconds": 0})
+    with ModelServer() as model, RealHermes(home, model) as hermes:
+        yield hermes
+
+
+def test_hermes_resumes_a_merged_session_and_finds_all_as_it_was_after_a_restore(real, hermarium):
+    real.model.script(
+        "warehouse", "倉庫の契約 is drafted.", Tool("terminal", command="echo 12 pallets"), "It is signed."
+    )
+    pair = [real.chat(REQUEST).session for _ in range(2)]
+    picture = [
+        {"type": "text", "text": "the plan"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}},
+    ]
+    real.python(f"from hermes_state import SessionDB; SessionDB().append_message({pair[1]!r}, 'user', {picture})")
+    found, before = real.python(SEARCH), tables(real.root)
+    for mode in ([], ["--delete-originals"]):
+        [outcome] = hermarium.json("compact", "--apply", *mode)
+        assert real.python(SEARCH).splitlines()[-1] == str([outcome["merged"]])
+        hermarium.run("restore", outcome["bundle"])
+        assert (real.python(SEARCH), tables(real.root)) == (found, before)
+
+    [outcome], [bot] = hermarium.json("compact", "--apply"), hermarium.json("bots")
+    assert real.chat("what is left to do?", resume=outcome["merged"]).session == outcome["merged"]
+    system, *history, prompt = real.model.main_requests[-1].messages
+    assert all(text in json.dumps(history) for text in (REQUEST, "12 pallets", "It is signed."))
+    assert "Hermes" in system["content"] and prompt["content"] == "what is left to do?"
+    assert hermarium.json("bots")[0]["messages"] == bot["messages"] + 2
+    assert "continued" in hermarium.json("restore", outcome["bundle"])["notes"][0]
+
+
+def test_a_turn_in_flight_survives_a_merge_and_its_restore(real, hermarium):
+    for _ in range(2):
+        real.chat(REQUEST)
+    real.model.script("slowly", hold := Hold("Here at last."))
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(real.chat, "answer slowly")
+        assert hold.reached.wait(120)
+        [outcome] = hermarium.json("compact", "--apply", "--delete-originals")
+        hold.release()
+        hermarium.run("restore", outcome["bundle"])
+    assert hermarium.said(turn.result().session) == ["answer slowly", "Here at last."]
+
+
+def test_hermes_loads_the_installed_skill_and_its_command_runs(real, hermarium):
+    hermarium.run("skill", "install")
+    shown = real.python("from tools.skills_tool import skill_view; print(skill_view('hermarium-tidy'))")
+    [command] = [line for line in json.loads(shown)["content"].splitlines() if line.endswith("-m hermarium")]
+    done = subprocess.run(
+        f"{command} compact --json", shell=True, env=real.environment(), capture_output=True, check=True
+    )
+    assert json.loads(done.stdout) == []
