@@ -1,5 +1,6 @@
 """Real Chromium. A conftest imports the `chromium` and `browse` fixtures from here."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support import TOKEN
 
+_SERVER_STOPPED = re.compile("net::ERR_(CONNECTION_REFUSED|CONNECTION_RESET|EMPTY_RESPONSE)")
 DESKTOP = {"viewport": {"width": 1280, "height": 860}}
 PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
 
@@ -37,8 +39,8 @@ def browse(chromium):
     contexts, errors = [], []
 
     def on_console(message):
-        # A test may stop its server while the page still polls it.
-        if message.type == "error" and "/api/changes" not in message.location["url"]:
+        # A test stops its server before its pages, which may still be asking.
+        if message.type == "error" and not _SERVER_STOPPED.search(message.text):
             errors.append(f"{message.text} at {message.location['url']}")
 
     def open_page(client, path="/", token=TOKEN, **options):
@@ -57,7 +59,7 @@ def browse(chromium):
     yield open_page
     for context in contexts:
         context.close()
-    assert errors == []
+    assert not errors, errors
 
 
 def serious_findings(page):

@@ -51,7 +51,7 @@ def unfolded(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _rendered(text: str) -> Markup:
-    return Markup(_parser().render(text))
+    return Markup(_parser().render(text).replace("<pre>", '<pre tabindex="0">'))  # Keys can scroll long lines.
 
 
 @cache

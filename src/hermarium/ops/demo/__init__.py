@@ -52,7 +52,7 @@ def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story]]:
     planned = [story for story in persona.stories if story.once in (f"{day:%m-%d}", ago)]
     lately = ago - persona.silent_for < 14 and persona.busy > 0.6
     if lately or ago == persona.silent_for or chance.random() < persona.busy * (0.5 if day.weekday() > 4 else 1):
-        planned += chance.sample(routine, chance.randint(1, len(routine)))
-    hours = chance.sample(range(8, 21), len(planned))
+        planned += chance.sample(routine * 2, min(len(routine) * 2, 1 + int(chance.expovariate(0.8))))
+    hours = chance.sample(range(8, 22), len(planned))
     spoken = [(hour + chance.random() / 2, story) for hour, story in zip(sorted(hours), planned, strict=True)]
     return spoken + ([(7, persona.cron)] if persona.cron and ago < 90 else [])

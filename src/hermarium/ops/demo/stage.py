@@ -30,6 +30,7 @@ class Turn(Struct, forbid_unknown_fields=True):
 class Story(Struct, forbid_unknown_fields=True):
     title: str
     turns: list[Turn]
+    topics: list[str] = []  # One is drawn for each telling, as $topic.
     chat: tuple[str, str] | None = None  # On Telegram. Without one, it is told at the command line.
     once: str | int | None = None  # Told on this month and day, or this many days ago, and never again.
 
@@ -57,7 +58,7 @@ class Stage:
         self._titles: set[str] = set()
 
     def play(self, story: Story, at: float, day: date, effort: int = 1) -> None:
-        self._set_scene(at, day)
+        self._set_scene(story, at, day)
         session = self._open(story, "telegram" if story.chat else "cli", chat=story.chat)
         for turn in story.turns:
             self._turn(session, turn)
@@ -78,7 +79,7 @@ class Stage:
         self.home.end(session, "session_reset" if story.chat else "cli_close")
 
     def run_cron(self, story: Story, at: float, day: date, fails: bool) -> None:
-        self._set_scene(at, day)
+        self._set_scene(story, at, day)
         session = self._open(story, "cron", id=f"cron_{len(story.title):012x}_{day:%Y%m%d}_070000")
         [turn] = story.turns
         if fails:
@@ -89,19 +90,18 @@ class Stage:
         self._bill(session, 1)
         self.home.end(session, "cron_complete")
 
-    def _set_scene(self, at: float, day: date) -> None:
+    def _set_scene(self, story: Story, at: float, day: date) -> None:
         self.home.now, draw = at, self.chance.randint
         self._values = {"day": day, "few": draw(2, 9), "some": draw(12, 58), "many": draw(120, 940)}
+        self._values |= {"topic": self.chance.choice(story.topics or [""]), "date": f"{day.day} {day:%b}"}
 
     def _filled(self, text: str) -> str:
         return Template(text).safe_substitute(self._values).strip()
 
     def _title(self, wanted: str) -> str:
         """Hermes keeps titles unique."""
-        title, number = self._filled(wanted), 1
-        while title in self._titles:
-            number += 1
-            title = f"{self._filled(wanted)} #{number}"
+        candidates = map(self._filled, (wanted, f"{wanted}, $date", f"{wanted}, $date #{len(self._titles)}"))
+        title = next(each for each in candidates if each not in self._titles)
         self._titles.add(title)
         return title
 

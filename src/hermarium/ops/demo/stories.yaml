@@ -1,5 +1,5 @@
 # The demo's bots, by profile. Everything here is made up. `stage.py` gives the fields.
-# $day is the date; $few, $some and $many are numbers drawn afresh for each telling.
+# $day is the date; $few, $some and $many are numbers drawn afresh for each telling, as $topic is.
 
 default:
   name: Atlas
@@ -31,6 +31,12 @@ default:
         - say: Push lunch back half an hour
           tools: [[calendar, {move: Lunch with Rui, to: "13:30"}, Moved.]]
           reply: Done. Lunch is at 13:30, and Rui has the new time.
+    - title: Remember to $topic
+      topics: [renew the passport, call the plumber, book the car's service, water the lemon tree]
+      chat: ["1001", Marta]
+      turns:
+        - say: Remind me to $topic in $few days.
+          reply: I will, at nine in the morning.
     - title: Inbox triage
       chat: ["1001", Marta]
       turns:
@@ -99,21 +105,30 @@ piccolo:
           returns: counter-offer.pdf
         - say: Perfect, thanks 🙏
           reply: I'll remind you on Thursday if he hasn't answered.
-    - title: Stock check
+    - title: Stock of $topic
+      topics: [olive oil, sardines, vinho verde, sea salt, piri-piri, quince paste, almonds, green tea]
       chat: ["1001", Marta]
       turns:
-        - say: How are we doing on olive oil?
-          tools: [[terminal, {command: "stock --sku OIL-750"}, '{"output": "OIL-750: $many bottles", "exit_code": 0}']]
-          reply: $many bottles, which is about $few weeks at the current pace.
+        - say: How are we doing on $topic?
+          tools: [[terminal, {command: "stock --levels"}, '{"output": "$topic: $many units", "exit_code": 0}']]
+          reply: $many units, which is about $few weeks at the current pace.
         - say: ok
           reply: I'll tell you when it drops below a hundred.
-    - title: Entregas de hoje
+    - title: Chase $topic
+      topics: [Café Aurora, Mercado da Ribeira Alta, Hotel Miradouro, Tasca do Largo]
+      chat: ["1001", Marta]
+      turns:
+        - say: Has $topic paid yet?
+          tools: [[terminal, {command: invoices --overdue}, '{"output": "$topic: EUR $many, $some days", "exit_code": 0}']]
+          reply: Not yet. €$many is $some days late, so I have drafted a friendly reminder.
+    - title: Entregas para $topic
+      topics: [Setúbal, Évora, Sintra, Cascais, Santarém]
       chat: ["-2001", Armazém]
       turns:
         - say: "[Rui] Quantas entregas faltam hoje?"
           tools: [[terminal, {command: deliveries --pending}, '{"output": "$few pending", "exit_code": 0}']]
-          reply: Faltam $few. A próxima sai às 15h para Setúbal.
-        - say: "[Inês] A de Setúbal leva a fatura em papel, não se esqueçam."
+          reply: Faltam $few. A próxima sai às 15h para $topic.
+        - say: "[Inês] Essa leva a fatura em papel, não se esqueçam."
           reply: Anotado. Já está na guia de transporte.
     - title: Quarterly sales
       chat: ["1001", Marta]
@@ -162,9 +177,10 @@ forge:
             ```
 
             All $many tests pass.
-    - title: Review the open pull request
+    - title: Review the $topic change
+      topics: [search, shipping, coupon, login, invoice, stock alert]
       turns:
-        - say: Review the open pull request.
+        - say: Review the $topic change.
           tools: [[terminal, {command: git diff main --stat}, '{"output": "$few files changed", "exit_code": 0}']]
           reply: It reads well. One thing to fix is that `retry()` has no upper bound, so an outage would loop for ever.
     - title: Move the shop to PostgreSQL
@@ -228,7 +244,7 @@ babel:
             - **أريد فنجان قهوة من فضلك.**
             - **هل يمكنني الحصول على قهوة بدون سكر؟**
         - say: And how do I thank them?
-          reply: شكرًا جزيلًا (shukran jazīlan) is always right.
+          reply: Say شكرًا جزيلًا (shukran jazīlan). It is always right.
 
 sentinel:
   name: Sentinel
