@@ -3,6 +3,7 @@
 import pytest
 
 from hermarium.harnesses.hermes.synthetic import SUMMARY_END, SUMMARY_START
+from tests.support import JUNE_22
 from tests.support.homes import chatter, image_row
 
 
@@ -221,3 +222,12 @@ def test_a_result_that_arrives_after_a_sync_joins_its_call(hermes, hermarium):
         {"name": "terminal", "arguments": {"command": "make"}, "result": result["content"], "failed": True}
     ]
     assert len(hermarium.json("search", "linker make")) == 1
+
+
+def test_two_oks_sent_in_one_second_stay_though_a_reply_comes_between(hermes, hermarium):
+    session = hermes.session("telegram")
+    for _ in range(2):
+        hermes.row(session, "user", "ok", timestamp=JUNE_22)
+        hermarium.run("sync")
+        hermes.row(session, "assistant", "Anything else?")
+    assert hermarium.said(session) == ["ok", "Anything else?"] * 2

@@ -237,8 +237,7 @@ class Aligner:
     def _replay(self, item: Item) -> list[Verdict] | None:
         """Rows written again with no summary to announce them."""
         twin = self._by_time.get((item.signature, item.at))
-        # Two "ok"s may share an instant, but only a copy goes back to one.
-        self._replaying = twin is not None and (twin.gone or item.at < self._latest or self._replaying)
+        self._replaying = twin is not None and (twin.gone or self._replaying or self._goes_back(item))
         if twin and self._replaying:
             return [Verdict([twin])]
         for place in self._places.get(item.signature, ())[-_DISTINCT_BEYOND_CHANCE:]:
@@ -251,6 +250,13 @@ class Aligner:
                 if turns > 1 and (distinct >= _DISTINCT_BEYOND_CHANCE or (quick and distinct > 2)):
                     return run.verdicts()
         return None
+
+    def _goes_back(self, item: Item) -> bool:
+        """A chat stamps a person's words to the second when they are sent, so two "ok"s may share an earlier time."""
+        if item.at >= self._latest or item.kind != "human":
+            return item.at < self._latest
+        after = self._ahead(1)
+        return after is not None and after.signature != item.signature and (after.signature, after.at) in self._by_time
 
     def _recovered(self, item: Item) -> Verdict:
         twin = self._by_time.pop((item.signature, item.at), None)

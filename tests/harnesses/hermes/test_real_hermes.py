@@ -67,7 +67,7 @@ def test_a_gateway_chat_with_files_compression_a_retry_and_a_reset(home, hermari
             exchange("Azores", "Lovely in August.", lambda _: phone.say("/retry"))
             phone.say("/new")
             phone.delivered("reset")
-            exchange("Afresh", "Starting over.")
+            exchange("Afresh", "Clean slate.")
     second, first = hermarium.json("sessions")
     assert (second["relation"], second["parent"], second["channel"]) == ("reset", first["id"], "telegram")
     assert hermarium.said(first["id"]) + hermarium.said(second["id"]) == said
