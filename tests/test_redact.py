@@ -48,4 +48,7 @@ def test_ordinary_text_is_left_alone(text):
 
 
 def test_fields_named_as_secrets_are_masked_at_any_depth():
-    assert mask_data({"a": [{"apiKey": "short", "tokens": 3}], "b": KEYS[0]}) == {"a": [{"apiKey": MASK, "tokens": 3}], "b": MASK}
+    assert mask_data({"a": [{"apiKey": "short", "tokens": 3}], "b": KEYS[0]}) == {
+        "a": [{"apiKey": MASK, "tokens": 3}],
+        "b": MASK,
+    }

@@ -26,7 +26,11 @@ def write(hermarium, content):
 def test_a_file_reads_the_same_however_it_was_saved(hermarium, content):
     write(hermarium, content)
     settings = load_settings(hermarium.folder)
-    assert (str(settings.zone), settings.bots["default"].name, settings.sources.aider.enabled) == ("Europe/Lisbon", "Inês", True)
+    assert (str(settings.zone), settings.bots["default"].name, settings.sources.aider.enabled) == (
+        "Europe/Lisbon",
+        "Inês",
+        True,
+    )
 
 
 @pytest.mark.parametrize(

@@ -187,12 +187,14 @@ def load_settings(folder: Path) -> Settings:
     return settings
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, *, repeated_keys: bool = False) -> dict[str, Any]:
     from ruamel.yaml import YAML  # Slow to import, and most runs read no YAML.
     from ruamel.yaml.error import YAMLError
 
+    parser = YAML(typ="safe")
+    parser.version, parser.allow_duplicate_keys = (1, 1), repeated_keys  # In YAML 1.1, yes and no are booleans.
     try:
-        document = YAML(typ="safe").load(path.read_bytes())
+        document = parser.load(path.read_bytes())
     except YAMLError as error:
         # The parser's own text quotes the line, which may hold a key.
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "not UTF-8 text"

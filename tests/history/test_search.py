@@ -22,7 +22,10 @@ FINDS = {
     "桂林": [("human", "去桂林修改docker配置")],
     "桂": [("human", "去桂林修改docker配置")],
     "林桂": [],
-    "docker": [("human", "去桂林修改docker配置"), ("tool", 'terminal {"command":"docker ps"} {"output": "up beetles"}')],
+    "docker": [
+        ("human", "去桂林修改docker配置"),
+        ("tool", 'terminal {"command":"docker ps"} {"output": "up beetles"}'),
+    ],
     "beetles": [("tool", 'terminal {"command":"docker ps"} {"output": "up beetles"}')],
     "inside": [("human", "NUL\ufffdinside")],
     "disk AND": [],
@@ -65,7 +68,9 @@ def test_hits_come_newest_first_in_pages_and_through_filters(profile, hermarium)
     with hermarium.app() as client:
 
         def found(**parameters):
-            return "".join(hit["snippet"][-1] for hit in client.get("/api/search", params={"q": "tea", **parameters}).json())
+            return "".join(
+                hit["snippet"][-1] for hit in client.get("/api/search", params={"q": "tea", **parameters}).json()
+            )
 
         assert found() == "543210e"
         assert [found(limit=3, offset=offset) for offset in (0, 3, 6)] == ["543", "210", "e"]
@@ -76,7 +81,9 @@ def test_hits_come_newest_first_in_pages_and_through_filters(profile, hermarium)
 def test_whatever_is_typed_is_a_valid_query(hermes, hermarium, vault):
     a_bit_of_everything(hermes)
     hermarium.run("sync")
-    syntax = st.sampled_from(["*", '"', "'", " ", "NEAR(", "OR", "-", ":", "&", "\\", "\0", "\ud800", "<->", "docker", "桂"])
+    syntax = st.sampled_from(
+        ["*", '"', "'", " ", "NEAR(", "OR", "-", ":", "&", "\\", "\0", "\ud800", "<->", "docker", "桂"]
+    )
 
     @settings(max_examples=200)
     @given(st.lists(syntax | st.text(max_size=3)).map("".join))

@@ -10,7 +10,9 @@ SECRET = "quetzalcoatlus"
 def traces(vault):
     """How often the word stands anywhere in the database, compressed or not."""
     with vault.read(OWNER) as view:
-        values = [value for table in schema.metadata.tables.values() for row in view.all(table.select()) for value in row]
+        values = [
+            value for table in schema.metadata.tables.values() for row in view.all(table.select()) for value in row
+        ]
         values += [inflate(row.compressed) for row in view.all(schema.blocks.select())]
     values += [path.read_bytes() for path in vault.folder.glob("blobs/*/*")]
     return repr(values).count(SECRET)

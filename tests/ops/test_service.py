@@ -16,14 +16,19 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell
 def calls(tmp_path, monkeypatch):
     answers = {"systemctl": "active", "launchctl": '"PID" = 7;', "schtasks": "", "powershell": "Running"}
     for name, answer in answers.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\necho \"$*\" >> '{tmp_path}/calls'\necho '{answer}'\n", encoding="utf-8")
+        (tmp_path / name).write_text(
+            f"#!/bin/sh\necho \"$*\" >> '{tmp_path}/calls'\necho '{answer}'\n", encoding="utf-8"
+        )
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("HERMES_HOME", "/srv/100% <hermes>")
     return lambda: (tmp_path / "calls").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("platform", "start", "stop"), [("linux", "restart", "disable --now"), ("darwin", "load -w", "unload"), ("win32", "/Run", "/Delete")])
+@pytest.mark.parametrize(
+    ("platform", "start", "stop"),
+    [("linux", "restart", "disable --now"), ("darwin", "load -w", "unload"), ("win32", "/Run", "/Delete")],
+)
 def test_install_starts_the_service_and_uninstall_removes_it(calls, tmp_path, platform, start, stop):
     service = service_for(tmp_path / "data", platform)
     assert not service.status().installed

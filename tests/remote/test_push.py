@@ -64,7 +64,9 @@ def test_forgetting_travels_with_a_push_and_no_push_undoes_the_servers(hermes, h
     assert hub.json("search", "docker") == hub.json("sessions", "--all") == []
 
 
-def test_two_machines_with_one_profile_name_are_two_bots_and_neither_writes_as_the_other(hermes, hermarium, hub, tmp_path):
+def test_two_machines_with_one_profile_name_are_two_bots_and_neither_writes_as_the_other(
+    hermes, hermarium, hub, tmp_path
+):
     hermes.turn(hermes.session(), "Hello", "Hi.")
     other, first_token, spare_token = Hermarium(tmp_path / "other"), pusher(hub), pusher(hub, "spare")
     with hub.serving() as client:
@@ -106,7 +108,9 @@ def test_a_push_that_is_cut_off_resumes_and_doubles_nothing(hermes, hermarium, h
 
 def test_following_goes_on_through_an_outage(hermes, hermarium, hub):
     session, port = hermes.session(), servers.free_port()
-    with hermarium.start("push", f"http://127.0.0.1:{port}", "--follow", "--token-stdin", stdin=subprocess.PIPE) as process:
+    with hermarium.start(
+        "push", f"http://127.0.0.1:{port}", "--follow", "--token-stdin", stdin=subprocess.PIPE
+    ) as process:
         try:
             process.stdin.write(pusher(hub).encode())
             process.stdin.close()

@@ -14,7 +14,6 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-
 from tests.support.commands import eventually
 
 S3_KEYS = {"s3_access_key_id": "test-key", "s3_secret_access_key": "test-secret"}

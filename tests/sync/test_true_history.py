@@ -68,7 +68,7 @@ def test_a_real_repeat_right_after_a_copied_tail_stays(hermes, hermarium, rotate
 @pytest.mark.parametrize(
     "merged",
     [
-        "[PRIOR CONTEXT — for reference only]\n{text}\n\n[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]\n\n{summary}",
+        "[PRIOR CONTEXT — for reference]\n{text}\n\n[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]\n\n{summary}",
         "{summary}\n\n{text}",
     ],
 )

@@ -22,13 +22,38 @@ def everything(text):
     usage = Usage(model="m", provider="p", calls=1, input=2**40, cost=0.5)
     calls = [ToolCall("c", "terminal", text, text, True), ToolCall("d", "waiting", "{}")]
     return Batch(
-        sessions=[Session(id="s", channel="cli", started_at=JUNE_22, chat=Chat("1", "Ana"), usage=[usage], fields=text)],
-        prompts=[Prompt("s", "system", text)],
-        rows=[Row(session="s", key="1", at=JUNE_22, role="user", content=text, digest=2**63 - 1, links=[Link("m", "bot", 7)])],
-        messages=[
-            Message(id="m", session="s", role="bot", text=text, at=JUNE_22, position=2**52, sender=text, reasoning=text, usage=usage, tool_calls=calls)
+        sessions=[
+            Session(id="s", channel="cli", started_at=JUNE_22, chat=Chat("1", "Ana"), usage=[usage], fields=text)
         ],
-        files=[File(id="f", name="a.pdf", direction="inbound", at=JUNE_22, session="s", message="m", missing="expired")],
+        prompts=[Prompt("s", "system", text)],
+        rows=[
+            Row(
+                session="s",
+                key="1",
+                at=JUNE_22,
+                role="user",
+                content=text,
+                digest=2**63 - 1,
+                links=[Link("m", "bot", 7)],
+            )
+        ],
+        messages=[
+            Message(
+                id="m",
+                session="s",
+                role="bot",
+                text=text,
+                at=JUNE_22,
+                position=2**52,
+                sender=text,
+                reasoning=text,
+                usage=usage,
+                tool_calls=calls,
+            )
+        ],
+        files=[
+            File(id="f", name="a.pdf", direction="inbound", at=JUNE_22, session="s", message="m", missing="expired")
+        ],
         parts=[Part("s", "p", None, text)],
         calls=[Call(id="c", session="s", at=JUNE_22, usage=usage, details=text, response=text)],
     )

@@ -30,7 +30,7 @@ def bring_up_to_date(backend: Backend) -> None:
 def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table(schema.version.name, connection.schema_for_object(schema.version)):
         return None
-    return str(connection.scalar(select(schema.version.c.version_num)))
+    return str(connection.scalar(select(schema.version.c.version_num)) or "")
 
 
 def _create(backend: Backend, connection: Connection) -> None:

@@ -6,13 +6,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hermarium.errors import BadRequest, Forbidden, NotFound
+from hermarium.errors import BadRequest, Forbidden, NotFound, TooLarge
 from hermarium.redact import mask
 from hermarium.vault import VaultError
 from hermarium.web.pages import render
 from hermarium.web.responses import Json
 
-_STATUS = {BadRequest: 400, Forbidden: 403, NotFound: 404, VaultError: 503}
+_STATUS = {BadRequest: 400, Forbidden: 403, NotFound: 404, TooLarge: 413, VaultError: 503}
 
 
 def error_response(request: Request, status: int, message: str) -> Response:

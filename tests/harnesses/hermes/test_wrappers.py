@@ -8,6 +8,7 @@ from hermarium.harnesses.hermes import wrappers
 
 GROUP, DIRECT = ("-100", "Site crew"), ("1001", "Ana")
 CACHE = "/home/user/.hermes/cache"
+DOCUMENT = f"{CACHE}/documents/doc_0123456789ab_"
 STEER = "[OUT-OF-BAND USER MESSAGE — delivered mid-turn]\nStop that\n[/OUT-OF-BAND USER MESSAGE]"
 
 
@@ -43,15 +44,31 @@ def test_a_persons_words_are_free_of_wrappers(hermes, hermarium, chat, content, 
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        (f"[The user sent a document: 'a_b.pdf'. The file is saved at: {CACHE}/documents/doc_0123456789ab_a]b.pdf. Ask the user what to do.]\n\nHere", "a]b.pdf"),
-        (f"[The user sent a text document: 'n.txt'. Included below. The file is also saved at: {CACHE}/documents/doc_0123456789ab_n.txt]\n\n[Content of n.txt]:\nbody\n\nHere", "n.txt"),
+        (
+            f"[The user sent a document: 'a_b.pdf'. The file is saved at: {DOCUMENT}a]b.pdf. "
+            "Ask the user what to do.]\n\nHere",
+            "a]b.pdf",
+        ),
+        (
+            f"[The user sent a text document: 'n.txt'. Included below. The file is also saved at: {DOCUMENT}n.txt]\n\n"
+            "[Content of n.txt]:\nbody\n\nHere",
+            "n.txt",
+        ),
         (f"[The user sent a voice message: {CACHE}/audio/audio_1.ogg (duration: 0:04)]\n\nHere", "audio_1.ogg"),
-        (f"[The user sent a video attachment: 'v.mp4'. It is saved at: {CACHE}/videos/v.mp4. Its content is not inlined.]\n\nHere", "v.mp4"),
-        (f"[The user sent an image~ Here's what I can see:\nA [red] square]\n[For more, use image_url: {CACHE}/images/i.jpg ~]\n\nHere", "i.jpg"),
+        (
+            f"[The user sent a video attachment: 'v.mp4'. It is saved at: {CACHE}/videos/v.mp4. "
+            "Its content is not inlined.]\n\nHere",
+            "v.mp4",
+        ),
+        (
+            "[The user sent an image~ Here's what I can see:\nA [red] square]\n"
+            f"[For more, use image_url: {CACHE}/images/i.jpg ~]\n\nHere",
+            "i.jpg",
+        ),
         (f"[User sent a file: {CACHE}/documents/f.zip]\nHere", "f.zip"),
         (f"Here\n\n[image 'p.jpg' saved at: {CACHE}/images/p.jpg]", "p.jpg"),
     ],
-)  # fmt: skip
+)
 def test_a_file_note_becomes_a_file(hermes, hermarium, content, name):
     [message] = read(hermes, hermarium, content)
     assert (message["text"], [(file["name"], file["missing"]) for file in message["files"]]) == (

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
+
 from hermarium import disk
-from hermarium.codec import checksum
+from hermarium.codec import checksum, dumps
 from hermarium.errors import HermariumError
 from hermarium.harnesses.hermes.lineage import Lineage
 from hermarium.harnesses.hermes.media import Media
@@ -20,6 +22,13 @@ from hermarium.settings import read_yaml
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
 
 
+class _Memo(msgspec.Struct):
+    high_water: tuple[int, float] | None = None
+    config_stamp: str = ""
+    model: str | None = None
+    provider: str | None = None
+
+
 class HermesSource(Source):
     harness = "hermes"
     replays = True
@@ -31,21 +40,25 @@ class HermesSource(Source):
         self._media = Media(home, root, allow_dirs)
         self._store: Store | None = None
         self._lineage = Lineage([], [])
-        self._model: tuple[str, str | None, str | None] = ("-", None, None)
 
     def stamp(self) -> str:
         return f"{database_stamp(self.database)} {disk.stamp(self.config, self.routes_file, *self._media.folders)}"
 
     def survey(self, memo: str | None) -> Survey:
-        survey = Survey(listings=[], memo=memo)
-        self._read_model(survey)
-        if memo is None and database_stamp(self.database) == "- -":
-            return survey  # A profile that has not run yet.
-        store = self._store = Store(self.database)
-        if memo and not store.follows(memo):
-            message = "was replaced by an older or different database. The vault keeps what both held."
-            survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
-        survey.memo = store.high_water()
+        noted = msgspec.json.decode(memo or "{}", type=_Memo)
+        problems = self._read_model(noted)
+        survey = Survey(listings=[], problems=problems, model=noted.model, provider=noted.provider)
+        if noted.high_water or database_stamp(self.database) != "- -":  # A profile may not have run yet.
+            store = self._store = Store(self.database)
+            if noted.high_water and not store.follows(noted.high_water):
+                message = "was replaced by an older or different database. The vault keeps what both held."
+                survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
+            noted.high_water = store.high_water()
+            survey.listings = list(self._listings(store))
+        survey.memo = dumps(noted)
+        return survey
+
+    def _listings(self, store: Store) -> Iterator[Listing]:
         tallies = store.tallies()
         heads = store.heads(tallies)
         self._lineage = Lineage(heads, store.routes(self.routes_file))
@@ -53,24 +66,21 @@ class HermesSource(Source):
             tally, place = tallies.get(head.id, NO_ROWS), self._lineage.place_of(head.id)
             fingerprint = f"{checksum(f'{head.digest}{tally}{place}'):x}"
             copies_from = place.parent if place.relation in ("branch", "continuation") else None
-            survey.listings.append(
-                Listing(head.id, fingerprint, tally.last_at or head.started_at, tally.rows, copies_from)
-            )
-        return survey
+            yield Listing(head.id, fingerprint, tally.last_at or head.started_at, tally.rows, copies_from)
 
-    def _read_model(self, survey: Survey) -> None:
+    def _read_model(self, memo: _Memo) -> list[Problem]:
         stamp = disk.stamp(self.config)
-        if stamp != self._model[0]:
+        if stamp != memo.config_stamp:  # Parsing a full config.yaml takes longer than the rest of a small sync.
             try:
-                config = read_yaml(self.config) if self.config.exists() else {}
+                config = read_yaml(self.config, repeated_keys=True) if self.config.exists() else {}
             except (HermariumError, OSError) as error:
-                survey.problems.append(Problem(str(self.config), str(error)))
-                return
+                return [Problem(str(self.config), str(error))]
             model = config.get("model")
             section = model if isinstance(model, dict) else {"default": model, "provider": config.get("provider")}
             name, provider = section.get("default") or section.get("model"), section.get("provider")
-            self._model = stamp, str(name) if name else None, str(provider) if provider else None
-        _, survey.model, survey.provider = self._model
+            memo.model, memo.provider = str(name) if name else None, str(provider) if provider else None
+            memo.config_stamp = stamp
+        return []
 
     def read(self, listing: Listing, cursor: str | None) -> Transcript:
         store = self._store

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hermarium.codec import checksum, json_object, loads
+from hermarium.codec import checksum, json_object
 from hermarium.errors import SourceError
 from hermarium.harnesses.hermes.lineage import Head
 from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
@@ -63,8 +63,12 @@ class Store:
         self._tally = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
 
     def tallies(self) -> dict[str, Tally]:
-        found = self._database.all(f"SELECT session_id, {self._tally} FROM messages GROUP BY session_id")
-        return {str(session_id): _tally(values) for session_id, *values in found if session_id is not None}
+        query = f"SELECT session_id, {self._tally} FROM messages WHERE session_id > ? GROUP BY 1 ORDER BY 1 LIMIT 500"
+        tallies, after = {}, ""
+        while page := self._database.all(query, (after,)):
+            tallies.update({str(session_id): _tally(values) for session_id, *values in page})
+            after = page[-1][0]
+        return tallies
 
     def tally(self, session_id: str, through: int = _LAST_ID) -> Tally:
         query = f"SELECT {self._tally} FROM messages WHERE session_id = ? AND +id <= ?"
@@ -77,7 +81,8 @@ class Store:
         query = f"SELECT rowid, {prompt}, {quoted(names)} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT 1000"
         heads, after = {}, -_LAST_ID
         while page := self._database.all(query, (after,)):
-            for after, *values in page:  # noqa: B007
+            after = page[-1][0]
+            for _, *values in page:
                 head = Head.of(dict(zip(names, values[1:], strict=True)), checksum(repr(values)))
                 heads[head.id] = head
         orphans = [Head.of({"id": key, "started_at": tallies[key].last_at}, 0) for key in tallies.keys() - heads.keys()]
@@ -120,13 +125,13 @@ class Store:
                 return
             yield from page
 
-    def high_water(self) -> str:
+    def high_water(self) -> tuple[int, float]:
         """The newest row's id and time. Hermes never gives an id twice, so they show a swapped database."""
         newest = self._database.all(f"{self._select_times} ORDER BY id DESC LIMIT 1")
-        return f"[{newest[0][0]}, {epoch(newest[0][1]) or 0}]" if newest else "[0, 0]"
+        return (newest[0][0], epoch(newest[0][1]) or 0.0) if newest else (0, 0.0)
 
-    def follows(self, high_water: str) -> bool:
-        row_id, at = loads(high_water)
+    def follows(self, high_water: tuple[int, float]) -> bool:
+        row_id, at = high_water
         if found := self._database.all(f"{self._select_times} WHERE id = ?", (row_id,)):
             return bool((epoch(found[0][1]) or 0) == at)
         counters = self._database.records("sqlite_sequence", "name = 'messages'")

@@ -1,10 +1,9 @@
 """Finds chunks in rank order, and fetches the text that they stand for."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, func, literal_column, select
 
 from hermarium.model import ToolCall
 from hermarium.vault import chunks as ranks
@@ -46,19 +45,23 @@ def find_matches(
     """Titles and file names, then what was said, then notices, then tool calls; each newest first."""
     backend, chunks = view.vault.backend, view.chunks
     found = (
-        select(chunks)
+        select(backend.search_id)
         .select_from(backend.search.join(chunks, chunks.c.id == backend.search_id))
         .where(backend.matches(terms), *_conditions(view, filters))
     )
-    best = view.all(found.order_by(backend.search_id.desc()).limit(offset + limit))
-    if len(best) == offset + limit:
-        # Ids order chunks by day only, so the rest of the last day may hold newer ones.
-        day_begins = best[-1].id >> ranks.COUNTER_BITS << ranks.COUNTER_BITS
-        best = [*best, *view.all(found.where(backend.search_id >= day_begins, backend.search_id < best[-1].id))]
-    ordered = sorted(
-        best, key=lambda chunk: (-(chunk.id >> ranks.COUNTER_BITS), -chunk.at, chunk.tool_call or 0, chunk.start)
-    )
-    return _described(view, ordered[offset : offset + limit], mask)
+    # A long text has many chunks and is one hit. Its chunks' ids rise with their starts.
+    first, at = func.min(chunks.c.id).label("id"), func.min(chunks.c.at).label("at")
+    hits = found.with_only_columns(first, at).group_by(chunks.c.owner_id, chunks.c.tool_call)
+    day = func.min(chunks.c.id).op(">>")(literal_column(str(ranks.COUNTER_BITS)))
+    page = hits.order_by(day.desc(), at.desc(), first).limit(limit).offset(offset)
+    depth = offset + limit
+    while True:
+        # Ids order chunks by day only, so the hits are sorted from the start of the last day that is needed.
+        last = view.value(found.order_by(backend.search_id.desc()).offset(depth).limit(1)) or 0
+        ids = view.values(page.where(backend.search_id >= last >> ranks.COUNTER_BITS << ranks.COUNTER_BITS))
+        if len(ids) == limit or not last:
+            return _described(view, ids, mask)
+        depth *= 4
 
 
 def _conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
@@ -79,13 +82,13 @@ def _conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _described(view: View, found: Sequence[Row[Any]], mask: Callable[[str], str] | None) -> list[Match]:
-    if not found:
+def _described(view: View, ids: Sequence[int], mask: Callable[[str], str] | None) -> list[Match]:
+    if not ids:
         return []
     bots, sessions, messages, tool_calls, files = view.bots, view.sessions, view.messages, view.tool_calls, view.files
     chunks = view.chunks
     described = view.all(
-        select(chunks.c.id, bots.c.alias, sessions.c.uid.label("session"), sessions.c.title, sessions.c.channel)
+        select(chunks, bots.c.alias, sessions.c.uid.label("session"), sessions.c.title, sessions.c.channel)
         .add_columns(messages.c.uid.label("message"), messages.c.state, messages.c.text)
         .add_columns(tool_calls.c.name.label("tool"), tool_calls.c.arguments, tool_calls.c.result)
         .add_columns(files.c.uid.label("file"), files.c.name.label("file_name"), files.c.message.label("carrier"))
@@ -97,22 +100,21 @@ def _described(view: View, found: Sequence[Row[Any]], mask: Callable[[str], str]
             tool_calls, (tool_calls.c.message_id == messages.c.id) & (tool_calls.c.ordinal == chunks.c.tool_call)
         )
         .outerjoin(files, files.c.id == chunks.c.owner_id)
-        .where(chunks.c.id.in_([chunk.id for chunk in found]))
+        .where(chunks.c.id.in_(ids))
     )
     texts = view.unpacker(packed for row in described for packed in (row.text, row.arguments, row.result))
     by_id, matches = {row.id: row for row in described}, []
-    for chunk in found:
-        row = by_id[chunk.id]
-        if chunk.kind == "tool":
+    for row in map(by_id.__getitem__, ids):
+        if row.kind == "tool":
             text = ranks.tool_text(ToolCall("", row.tool, texts.text(row.arguments), texts.optional(row.result)))
         else:
-            text = {"title": row.title, "file": row.file_name}.get(chunk.kind) or texts.text(row.text)
+            text = {"title": row.title, "file": row.file_name}.get(row.kind) or texts.text(row.text)
         matches.append(
             Match(
                 bot=row.alias,
-                kind=chunk.kind,
-                at=chunk.at,
-                text=mask(text) if mask else text[chunk.start : chunk.start + ranks.LENGTH],
+                kind=row.kind,
+                at=row.at,
+                text=mask(text) if mask else text[row.start : row.start + ranks.LENGTH],
                 session=row.session,
                 title=mask(row.title) if mask and row.title else row.title,
                 channel=row.channel,
