@@ -1,0 +1,130 @@
+"""Runs Hermarium and its peers on a home, with a scratch HOME and their telemetry off."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx2
+import psutil
+
+from tests.support import TOKEN, real_hermes
+from tests.support.commands import bearer
+from tests.support.servers import free_port
+
+AGENTSVIEW = "agentsview==0.46.1"
+_CACHE = Path(__file__).parents[1] / ".cache" / AGENTSVIEW.replace("==", "-")
+
+
+def install_peers() -> None:
+    real_hermes.programs()
+    if not (_CACHE / "bin" / "agentsview").exists():
+        subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", _CACHE], check=True)
+        subprocess.run(["uv", "pip", "install", "--quiet", "--python", _CACHE, AGENTSVIEW], check=True)
+
+
+class Finished(NamedTuple):
+    seconds: float
+    peak_mb: float
+    output: bytes
+
+
+class Program:
+    """`data` is the folder that it keeps its own store in."""
+
+    def __init__(self, command: list[Any], user: Path, data: Path, **variables: Any) -> None:
+        self.command, self.data = command, data
+        basics = {"HOME": user, "HERMES_HOME": user / ".hermes", "PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC"}
+        self.environment = {name: str(value) for name, value in (basics | variables).items()}
+
+    def start(self, *arguments: Any, **options: Any) -> psutil.Popen:
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return psutil.Popen([*map(str, [*self.command, *arguments])], env=self.environment, **(quiet | options))
+
+    def run(self, *arguments: Any, stdin: bytes = b"") -> Finished:
+        """The peak is that of the largest process, as the system counted it."""
+        began = time.perf_counter()
+        with self.start(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdin.write(stdin)
+            process.stdin.close()
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError(f"{arguments} ended with status {status}: {output[:500]!r}")
+        return Finished(
+            time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output
+        )
+
+    def json(self, *arguments: Any, stdin: bytes = b"") -> Any:
+        return json.loads(self.run(*arguments, "--json", stdin=stdin).output)
+
+    def disk_mb(self) -> float:
+        return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file()) / 1e6
+
+    @contextmanager
+    def serving(self, *arguments: Any, headers: dict[str, str]) -> Iterator["Server"]:
+        port = free_port()
+        with httpx2.Client(
+            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=600, trust_env=False
+        ) as client:
+            began, process = time.perf_counter(), self.start(*arguments, "--port", port)
+            try:
+                yield Server(client, process, began)
+            finally:
+                family = [process, *process.children(recursive=True)]
+                for each in family:
+                    with suppress(psutil.NoSuchProcess):
+                        each.terminate()
+                psutil.wait_procs(family, 30)
+
+
+class Server(NamedTuple):
+    client: httpx2.Client
+    process: psutil.Popen
+    began: float
+
+    def get(self, path: str, **parameters: Any) -> httpx2.Response:
+        return self.client.get(path, params=parameters or None, follow_redirects=True).raise_for_status()
+
+    def until(self, ready: Callable[[], object], pause: float = 0.02) -> float:
+        """The moment at which it became so."""
+        deadline = time.perf_counter() + 900
+        while time.perf_counter() < deadline and self.process.is_running():
+            with suppress(httpx2.HTTPError):
+                if ready():
+                    return time.perf_counter()
+            time.sleep(pause)
+        raise RuntimeError(f"{self.process.args} never got there")
+
+    def cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:4])
+
+    def settle(self) -> None:
+        while True:
+            before = self.cpu_seconds()
+            time.sleep(1)
+            if self.cpu_seconds() - before < 0.05:
+                return
+
+
+def hermarium(user: Path, data: Path) -> Program:
+    return Program([sys.executable, "-m", "hermarium"], user, data, HERMARIUM_HOME=data, HERMARIUM_TOKEN=TOKEN)
+
+
+def serving(ours: Program) -> Any:
+    return ours.serving("serve", "--no-browser", headers=bearer())
+
+
+def agentsview(user: Path, data: Path) -> Program:
+    switches = {"AGENTSVIEW_TELEMETRY_ENABLED": 0, "AGENTSVIEW_DISABLE_UPDATE_CHECK": 1, "AGENTSVIEW_NO_DAEMON": 1}
+    return Program([_CACHE / "bin" / "agentsview"], user, data, AGENTSVIEW_DATA_DIR=data, **switches)
+
+
+def dashboard(user: Path) -> Program:
+    switches = {"HERMES_DISABLE_LAZY_INSTALLS": 1, "HERMES_DASHBOARD_SESSION_TOKEN": TOKEN}
+    return Program([real_hermes.programs() / "hermes"], user, user / ".hermes", **switches)
