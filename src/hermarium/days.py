@@ -18,7 +18,7 @@ def start_of(day: date, zone: tzinfo) -> float:
 
 
 def end_of(day: date, zone: tzinfo) -> float:
-    return start_of(day + timedelta(days=1), zone)
+    return start_of(day + timedelta(days=day < date.max), zone)
 
 
 def from_number(number: int) -> date:
