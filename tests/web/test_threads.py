@@ -146,6 +146,14 @@ def test_a_message_is_on_its_own_day_in_the_configured_zone(hermes, hermarium, a
     assert f"good night {clock}" in text_of(client.get(f"{month}/{day}", headers={"Accept-Language": "en-GB"}))
 
 
+def test_a_link_to_a_message_survives_a_change_of_time_zone(hermes, hermarium, app):
+    hermes.turn(hermes.session(), "good morning", "hello")
+    [hit] = hermarium.json("search", "morning")
+    hermarium.configure(timezone="Pacific/Honolulu")
+    assert "good morning" in text_of(opened := app().get(hit["url"]))
+    assert opened.url.path.endswith("2026-06-21")
+
+
 def test_a_reply_shows_its_file_in_place_of_the_tag_that_sent_it(hermes, app):
     hermes.turn(hermes.session(), "report?", f"Here.\nMEDIA:{hermes.cache('documents', 'q2 report.pdf', b'%PDF')}")
     text = text_of(app().get(JUNE_22_PAGE))

@@ -78,6 +78,11 @@ def day_thread(view: View, bot_id: int, day: date, wanted: Filter | None, window
     return _page(view, bot_id, conditions, window), chosen
 
 
+def day_of_message(view: View, bot_id: int, message: str) -> date | None:
+    place = threads.place_of(view, bot_id, message)
+    return days.day_of(place.at, view.zone) if place else None
+
+
 def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
     chain = conversation_of(view, find_session(view, session_id, bot_id))
     return Conversation(

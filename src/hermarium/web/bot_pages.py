@@ -15,6 +15,14 @@ from hermarium.vault.queries.bots import StoredBot, find_bot, last_change
 from hermarium.web.context import Caller
 from hermarium.web.pages import render
 
+_SMALL_IMPORT = 2000  # Rows. A few new messages are nothing to wait for.
+
+
+def import_progress(caller: Caller) -> tuple[int, int] | None:
+    """Rows done and to do, while a large import runs."""
+    progress = caller.follower.progress if caller.follower else None
+    return progress if progress and progress[1] > _SMALL_IMPORT else None
+
 
 def live_page(caller: Caller, view: View, template: str, /, **context: Any) -> HTMLResponse:
     """A page that names its sources' errors, and knows which state of the vault it shows."""

@@ -16,7 +16,7 @@ from hermarium.ops.demo.stage import Persona, Stage, Story
 from hermarium.settings import Settings, read_yaml
 
 _HOUR = 3600
-_SPIKE = 14  # How much dearer the day of a spending spike is.
+_SPIKE = 24  # How much dearer the day of a spending spike is.
 
 
 def write_demo(hermes: Path, data: Path) -> None:

@@ -100,7 +100,7 @@ class Stage:
 
     def _title(self, wanted: str) -> str:
         """Hermes keeps titles unique."""
-        candidates = map(self._filled, (wanted, f"{wanted}, $date", f"{wanted}, $date #{len(self._titles)}"))
+        candidates = map(self._filled, (wanted, f"{wanted}, $date", *(f"{wanted}, $date #{n}" for n in range(2, 9))))
         title = next(each for each in candidates if each not in self._titles)
         self._titles.add(title)
         return title

@@ -17,12 +17,13 @@ class Place(NamedTuple):
     position: int
     id: str
     session: str
+    at: float
 
 
 def place_of(view: View, bot_id: int, message: str) -> Place | None:
     messages, sessions = view.messages, view.sessions
     found = view.first(
-        select(messages.c.position, messages.c.uid, sessions.c.uid)
+        select(messages.c.position, messages.c.uid, sessions.c.uid, messages.c.at)
         .join_from(messages, sessions, sessions.c.id == messages.c.session_id)
         .where(messages.c.uid == plain(message), messages.c.bot_id == bot_id)
     )

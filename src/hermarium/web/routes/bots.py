@@ -12,7 +12,7 @@ from hermarium.errors import NotFound
 from hermarium.history import calendar, links, overview
 from hermarium.vault.queries.bots import all_bots, find_bot
 from hermarium.vault.queries.sessions import recent_sessions
-from hermarium.web.bot_pages import bot_page, live_page
+from hermarium.web.bot_pages import bot_page, import_progress, live_page
 from hermarium.web.charts import heatmap
 from hermarium.web.context import Caller
 from hermarium.web.pages import reader_in, templates
@@ -35,11 +35,10 @@ async def home() -> Response:
 
 @router.get("/apps/bots")
 def bot_list(caller: Caller) -> Response:
-    owner, follower, synced = caller.scope.owner, caller.follower, caller.request.app.state.synced_before
-    importing = bool(follower and follower.progress and synced is None and not follower.failure)
+    importing = import_progress(caller)
     with caller.read() as view:
         cards = overview.bot_cards(view)
-        searched = owner and not cards and not harnesses.discover(caller.vault.settings)
+        searched = caller.scope.owner and not cards and not harnesses.discover(caller.vault.settings)
         return live_page(
             caller,
             view,
@@ -48,13 +47,15 @@ def bot_list(caller: Caller) -> Response:
             bots=[card.bot for card in cards],
             alerts=[] if importing else overview.alerts(view, cards),  # Half a history would raise false ones.
             places_tried=harnesses.places_tried(caller.vault.settings) if searched else None,
-            lapsed_since=synced if owner and synced and _lapsed(caller) else None,
+            lapsed_since=_lapsed_since(caller) if caller.scope.owner else None,
         )
 
 
-def _lapsed(caller: Caller) -> bool:
-    state = caller.request.app.state
-    return bool(state.started_at - state.synced_before > _FILES_LAST > time.time() - state.started_at)
+def _lapsed_since(caller: Caller) -> float | None:
+    """The last sync before this server's start, if files may have expired in between. It is told for a day."""
+    started: float = caller.request.app.state.started_at
+    synced: float | None = caller.request.app.state.synced_before
+    return synced if synced and started - synced > _FILES_LAST > time.time() - started else None
 
 
 @router.get("/apps/day")

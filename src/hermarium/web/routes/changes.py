@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from hermarium.redact import mask
 from hermarium.vault.queries.bots import last_change
+from hermarium.web.bot_pages import import_progress
 from hermarium.web.context import Caller
 from hermarium.web.responses import Json, answers
 
@@ -25,5 +26,5 @@ def changes(caller: Caller) -> Json:
     with caller.read() as view:
         now = Changes(last_change(view))
     if caller.scope.owner and (follower := caller.follower):
-        now.progress, now.failure = follower.progress, follower.failure and mask(follower.failure)
+        now.progress, now.failure = import_progress(caller), follower.failure and mask(follower.failure)
     return Json(now)

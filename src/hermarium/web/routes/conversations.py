@@ -4,9 +4,9 @@ from datetime import date
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
-from hermarium.history import calendar, threads
+from hermarium.history import calendar, links, threads
 from hermarium.history.calendar import Filter, Lane
 from hermarium.history.files import files_of_day
 from hermarium.history.threads import Window
@@ -62,6 +62,8 @@ def day_thread(
 ) -> Response:
     with bot_page(caller, bot) as page:
         view, row_id = page.view, page.bot.row_id
+        if window.at and (own_day := threads.day_of_message(view, row_id, window.at)) and own_day != day:
+            return RedirectResponse(links.day_page(bot, own_day, window.at))  # The link was made in another time zone.
         thread, chosen = threads.day_thread(view, row_id, day, chosen, window)
         before, after = active_days_around(view, row_id, day)
         return page.render(

@@ -15,7 +15,11 @@ document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(target);
 });
 
-document.addEventListener("change", ({ target }) => target.closest("form[data-submits-on-change]")?.requestSubmit());
+// Not on leaving a text field, nor for a date that is half typed.
+document.addEventListener("change", ({ target }) => {
+  const form = target.closest("form[data-submits-on-change]");
+  if (form?.checkValidity() && !["search", "text"].includes(target.type)) form.requestSubmit();
+});
 
 function step(by) {
   const items = [...document.querySelectorAll("[data-item]")].filter((item) => item.offsetParent);

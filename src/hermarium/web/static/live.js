@@ -3,7 +3,6 @@
 import { fetchPage } from "./fetching.js";
 
 const QUICKEST = 1000;
-const SMALL_IMPORT = 2000; // Rows. A few new messages need no progress bar.
 const main = document.querySelector("main");
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
 
@@ -39,10 +38,8 @@ async function check() {
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const { change, progress, failure } = await response.json();
-  const [done, total] = progress ?? [0, 0];
-  const importing = total > SMALL_IMPORT;
-  document.getElementById("importing").hidden = !importing;
-  if (importing) document.querySelector("#importing progress").value = done / total;
+  document.getElementById("importing").hidden = !progress;
+  if (progress) document.querySelector("#importing progress").value = progress[0] / progress[1];
   document.getElementById("failure").hidden = !failure;
   document.querySelector("#failure span span").textContent = failure;
   const behind = String(change) !== main.dataset.change || (wasImporting && !progress);
