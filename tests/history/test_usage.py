@@ -27,7 +27,7 @@ def capture(vault, session, at, usage):
         write_batch(transaction, bot.row_id, Batch(calls=[Call(id=str(at), session=session, at=at, usage=usage)]))
 
 
-def test_a_sessions_usage_is_apportioned_by_each_days_calls(hermes, hermarium):
+def test_a_sessions_usage_is_apportioned_by_each_days_calls(each_engine, hermes, hermarium):
     spend(hermes, (1, 2), actual_cost_usd=3)
     report = hermarium.json(*JUNE)
     days = {day: (each["input"], each["cost"], each["estimated"]) for day, each in report["by_day"].items()}

@@ -50,7 +50,7 @@ def test_a_busy_bot_gone_silent_is_flagged_and_an_occasional_one_is_not(profile,
     assert text.count("silent") == 1
 
 
-def test_a_cron_run_that_never_answered_is_flagged(hermes, app):
+def test_a_cron_run_that_never_answered_is_flagged(each_engine, hermes, app):
     hermes.now = time.time() - 600
     run = hermes.session("cron")
     hermes.row(run, "user", "check the disk")

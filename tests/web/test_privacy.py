@@ -70,7 +70,7 @@ def reader(two_bots, vault):
     return create_token(vault, "reader", ["default"], pushes=False)
 
 
-def test_a_limited_reader_sees_nothing_of_other_bots(reader, app):
+def test_a_limited_reader_sees_nothing_of_other_bots(each_engine, reader, app):
     starts = ("/apps/bots", "/search?q=hello", "/search/suggestions", "/api/usage", "/apps/bots/b-none", "/phone")
     client = app()
     assert "zanzibar" in client.get("/usage").text  # What the owner saw is remembered, and must not be served again.

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.pages import JUNE_22_PAGE, links_in, text_of
+from tests.tidy.homes import resends
 
 BOT = "/apps/bots/b-default"
 
@@ -52,7 +53,7 @@ def test_turns_before_a_compression_stay_and_the_place_is_marked(hermes, app):
     assert text_of(response).count("Context compressed") == 1
 
 
-def test_a_compression_that_left_no_summary_is_marked_where_it_ends(hermes, app):
+def test_a_compression_that_left_no_summary_is_marked_where_it_ends(each_engine, hermes, app):
     write_lines(hermes, hermes.session(), range(40))
     hermes.database.execute("UPDATE messages SET active = 0, compacted = 1 WHERE id <= 30")
     before, after = text_of(app().get(JUNE_22_PAGE)).split("Context compressed")
@@ -88,7 +89,7 @@ def test_cron_runs_are_one_click_away_and_never_bury_chats(hermes, app):
     assert "disk is fine" in text_of(client.get(links_in(day, "lane=cron")[0]))
 
 
-def test_a_day_can_be_narrowed_to_a_chat_or_a_channel(hermes, app):
+def test_a_day_can_be_narrowed_to_a_chat_or_a_channel(each_engine, hermes, app):
     for source, chat in (("telegram", ("1", "Ana")), ("telegram", ("2", "Bo")), ("cli", None)):
         hermes.turn(hermes.session(source, chat=chat), f"from {chat[1] if chat else 'shell'}", "ok")
     client = app()
@@ -127,6 +128,24 @@ def test_a_conversation_reads_across_continuations_and_links_its_relatives(herme
     assert lines_in(whole) == list(range(12))
     assert {f"{BOT}/sessions/{helper}", f"{BOT}/sessions/{branch}"} <= set(links_in(whole))
     assert f"{BOT}/sessions/{second}" in links_in(client.get(f"{BOT}/sessions/{branch}"))
+
+
+def test_a_merged_session_and_its_originals_link_to_each_other(each_engine, hermes, hermarium, app):
+    originals = [f"{BOT}/sessions/{session}" for session in resends(hermes)]
+    [outcome] = hermarium.json("compact", "--apply")
+    client, merged = app(), f"{BOT}/sessions/{outcome['merged']}"
+    assert set(originals) <= set(links_in(client.get(merged)))
+    assert "from a merged session" in text_of(client.get(merged))
+    assert merged in links_in(client.get(originals[0]))
+    assert "from a merged session" not in text_of(client.get(JUNE_22_PAGE))
+
+
+def test_what_is_forgotten_leaves_pages_that_showed_it(hermes, hermarium, app):
+    hermes.turn(session := hermes.session(title="A regret", input_tokens=5), "hello", "hi")
+    client, pages = app(), (BOT, f"{BOT}/history/conversations/2026-06", "/usage?since=2026-06-01")
+    assert all("A regret" in text_of(client.get(page)) for page in pages)
+    hermarium.run("forget", "--session", session, "--confirm")
+    assert not any("A regret" in text_of(client.get(page)) for page in pages)
 
 
 @pytest.mark.parametrize(
