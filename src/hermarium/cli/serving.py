@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from hermarium.history.links import base_url
 from hermarium.ops.tokens import owner_token
 from hermarium.vault import Vault
 from hermarium.web import server
+
+_FIRST_PAGE_SECONDS = 3  # Until then the processor belongs to starting up.
 
 port_option = click.option("--port", type=click.IntRange(0, 65535), help="Instead of the `port` setting; 0 takes any.")
 browser_option = click.option("--no-browser", is_flag=True, help="Only print the link.")
@@ -64,5 +67,13 @@ def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool) -
     console.answer({"url": link}, lambda _: console.say(f"Hermarium is at {link}"))
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run(vault, listener)
+
+
+def _warm_up() -> None:
+    time.sleep(_FIRST_PAGE_SECONDS)
+    from hermarium.web.pages import warm_up
+
+    warm_up()

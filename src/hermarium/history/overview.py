@@ -52,6 +52,11 @@ class Alert(Struct):
     usual: float = 0
 
 
+def is_picture(avatar: str | None) -> bool:
+    """Any other avatar is shown as text."""
+    return (avatar or "").lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp"))
+
+
 def source_problems(view: View, only: StoredBot | None = None) -> list[tuple[StoredBot, list[Problem]]]:
     found = problems_by_bot(view)
     return [

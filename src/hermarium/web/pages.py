@@ -13,6 +13,7 @@ from hermarium.codec import plain
 from hermarium.history import links
 from hermarium.history.calendar import lane_of
 from hermarium.history.files import kind_of
+from hermarium.history.overview import is_picture
 from hermarium.web.formats import FILTERS
 from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
 from hermarium.web.markup import gist, markdown, marked, unfolded
@@ -30,7 +31,15 @@ templates.install_gettext_callables(translate, translate_counted, newstyle=True)
 templates.policies["ext.i18n.trimmed"] = True
 templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of, lane=lane_of)
 templates.filters.update(gist=gist, unfolded=unfolded)
+templates.tests["picture"] = is_picture
 templates.globals["links"] = links
+
+
+def warm_up() -> None:
+    """Load what each of history's pages needs on its first visit, so that nobody waits for it."""
+    for name in templates.list_templates(filter_func=lambda name: name.startswith("history/")):
+        templates.get_template(name)
+    markdown("```python\npass\n```")
 
 
 @contextmanager

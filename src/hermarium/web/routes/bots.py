@@ -15,22 +15,25 @@ from hermarium.vault.queries.sessions import recent_sessions
 from hermarium.web.bot_pages import bot_page, import_progress, live_page
 from hermarium.web.charts import heatmap
 from hermarium.web.context import Caller
-from hermarium.web.pages import reader_in, templates
+from hermarium.web.pages import reader_in
 from hermarium.web.parameters import OptionalDay
 
 router = APIRouter(include_in_schema=False)
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _FILES_LAST = 86_400  # Hermes deletes an attachment after this long.
 _RECENT = 8
-
-templates.tests["picture"] = lambda avatar: bool(avatar) and avatar.lower().endswith(_PICTURES)
 
 
 @router.get("/")
 @router.get("/apps")
 async def home() -> Response:
     return RedirectResponse("/apps/bots")
+
+
+@router.get("/favicon.ico")
+async def icon() -> Response:
+    """Browsers ask for it when they show a file or JSON, which can't name an icon."""
+    return RedirectResponse("/static/logo.svg")
 
 
 @router.get("/apps/bots")
@@ -114,6 +117,6 @@ def avatar(caller: Caller, bot: str) -> Response:
     with caller.read() as view:
         chosen = find_bot(view, bot).avatar or ""
     path = caller.vault.folder / Path(chosen).expanduser()
-    if not chosen.lower().endswith(_PICTURES) or not path.is_file():
+    if not overview.is_picture(chosen) or not path.is_file():
         raise NotFound("This bot's `avatar` setting names no picture.")
     return FileResponse(path, headers={"Cache-Control": "private, max-age=3600"})

@@ -2,7 +2,7 @@
 
 import { fetchPage } from "./fetching.js";
 
-const QUICKEST = 1000;
+const [BUSY_PAUSE, IDLE_PAUSE] = [300, 1000];
 const main = document.querySelector("main");
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
 
@@ -49,11 +49,13 @@ async function check() {
 
 async function follow() {
   const began = performance.now();
+  const before = main.dataset.change;
   let failed = false;
   if (!document.hidden) await check().catch(() => (failed = true));
   document.getElementById("offline").hidden = !failed;
+  const pause = wasImporting || main.dataset.change !== before ? BUSY_PAUSE : IDLE_PAUSE;
   // A page that is dear to make is asked for less often, so that an import keeps the processor.
-  setTimeout(follow, failed ? 5000 : Math.max(QUICKEST, (performance.now() - began) * 4));
+  setTimeout(follow, failed ? 5000 : Math.max(pause, (performance.now() - began) * 4));
 }
 
 setTimeout(follow, 250);
