@@ -1,23 +1,88 @@
-"""What a session's stored rows say about its contexts, and about the fate of its messages."""
+"""Works out which context a session's new rows could be a copy of, and has them aligned with it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 
-from hermarium.model import MessageMark, Row
-from hermarium.sync.align import Item
+from hermarium.model import Row, Session
+from hermarium.sync.align import Aligner, Item, Verdict
+from hermarium.sync.seen import SeenRows, said_in
 
 _CLOCK_SLACK = 1.0
 _LIKELY_GENERATIONS = 3
 
 
-def items_of(rows: Iterable[Row], *, doubt_after: float = float("inf")) -> Iterator[Item]:
+class Contexts:
+    def __init__(
+        self, seen: SeenRows, session: Session, parent_rows: Callable[[], Sequence[Row]], *, replays: bool
+    ) -> None:
+        self._seen, self._session, self._parent_rows, self._replays = seen, session, parent_rows, replays
+        self._rewrite: Aligner | None = None
+
+    @property
+    def rewritten(self) -> bool:
+        return self._rewrite is not None
+
+    def retried(self) -> set[str]:
+        """The messages that a rewrite left out at the end."""
+        return (
+            {item.message for item in self._rewrite.left_behind if item.kind != "summary"} if self._rewrite else set()
+        )
+
+    def may_hold_copies(self, appended: Sequence[Item] | None) -> bool:
+        """A plain append can't, and so needn't load the session's history. `appended` is None if not known."""
+        rows = self._seen.rows
+        if self._still_inheriting() or self._seen.vanished() or any(row.gone for row in rows):
+            return True
+        if not self._replays or appended is None:
+            return self._replays
+        latest, times = max((row.at for row in rows), default=0), [item.at for item in appended]
+        onward = times == sorted(times) and all(at > latest for at in times)
+        kinds = [item.kind for item in appended]
+        return not onward or "summary" in kinds or kinds.count("human") > 1
+
+    def judge(self, items: Iterator[Item]) -> Iterator[Verdict]:
+        self._seen.load_all()
+        present, vanished = self._seen.present(), self._seen.vanished()
+        history = list(_items_of(self._seen.rows))
+        remaining = {link.message for row in present for link in row.links}
+        for item in history:
+            item.gone = item.message not in remaining
+        if any(map(_is_live, vanished)) and not any(map(_is_live, present)):
+            before = list(_items_of(_generations(vanished)[-1]))
+            self._rewrite = Aligner(history=history, inherited=[before], replays=self._replays)
+            yield from self._rewrite.judge(items)
+        elif self._still_inheriting():
+            stored = list(_items_of(present))
+            opening = stored or list(islice(items, 1))
+            inherited = self._inherited(opening[0].at)
+            aligner = Aligner(inherited=inherited, started_at=self._session.started_at, replays=self._replays)
+            yield from islice(aligner.judge(chain(opening, items)), len(stored), None)
+        else:
+            yield from Aligner(_items_of(_generations(present)[-1]), history, replays=self._replays).judge(items)
+
+    def _still_inheriting(self) -> bool:
+        """A child's rows are written one by one, so a sync may have seen only the start of what it copies."""
+        links = (link for row in self._seen.rows for link in said_in(row))
+        return all(link.copy or link.kind in ("notice", "summary") for link in links) and bool(self._parent_rows())
+
+    def _inherited(self, first_at: float) -> list[list[Item]]:
+        """The contexts that the session may have been copied from. A branch's parent may have gone on since."""
+        branched = self._session.relation == "branch"
+        until = max(self._session.started_at, first_at) + _CLOCK_SLACK if branched else float("inf")
+        every = _generations(self._parent_rows())
+        earlier = [rows for rows in every if rows[0].at <= until] or every[:1]
+        # A compaction's copies may keep old times, so the last few generations can all seem to have begun in time.
+        return [list(_items_of(rows, doubt_after=until)) for rows in earlier[-_LIKELY_GENERATIONS:]]
+
+
+def _items_of(rows: Iterable[Row], *, doubt_after: float = float("inf")) -> Iterator[Item]:
     for row in rows:
         doubtful = row.status == "undone" or row.at > doubt_after
-        for link in row.links:
-            if link.kind not in ("result", "aside"):
-                yield Item(link.message, link.kind, link.signature, row.at, doubtful=doubtful, gone=row.gone)
+        for link in said_in(row):
+            yield Item(link.message, link.kind, link.signature, row.at, doubtful=doubtful)
 
 
-def generations(rows: Iterable[Row]) -> list[list[Row]]:
+def _generations(rows: Iterable[Row]) -> list[list[Row]]:
     """The session's contexts, oldest first."""
     found: list[list[Row]] = [[]]
     for row in rows:
@@ -27,25 +92,5 @@ def generations(rows: Iterable[Row]) -> list[list[Row]]:
     return found
 
 
-def inherited_contexts(parent_rows: Sequence[Row], branched_at: float) -> list[list[Item]]:
-    """The contexts that a child may have been copied from. The parent may have gone on since."""
-    until = branched_at + _CLOCK_SLACK
-    every = generations(parent_rows)
-    earlier = [rows for rows in every if rows and all(row.at <= until for row in rows[:1])] or every[:1]
-    # A compaction's copies may keep old times, so the last few generations can all seem to have begun in time.
-    return [list(items_of(rows, doubt_after=until)) for rows in earlier[-_LIKELY_GENERATIONS:]]
-
-
-def fates(rows: Iterable[Row]) -> dict[str, MessageMark]:
-    """A message is undone if its latest row is, and gone when all of its rows are."""
-    found: dict[str, MessageMark] = {}
-    for row in rows:
-        for link in row.links:
-            earlier = found.get(link.message)
-            # A copy of a tool's result says nothing of the call, which may have been dropped.
-            if link.kind != "result" and not (row.gone and earlier and not earlier.gone):
-                compacted = earlier.compacted if earlier else row.status == "compacted"
-                found[link.message] = MessageMark(
-                    link.message, "undone" if row.status == "undone" else "kept", row.gone, compacted
-                )
-    return found
+def _is_live(row: Row) -> bool:
+    return row.status == "live" and bool(said_in(row))

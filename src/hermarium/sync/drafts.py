@@ -18,7 +18,7 @@ class Drafts:
             self._unanswered = {call: list(messages) for call, messages in ledger.unanswered(stored_as).items()}
         self._callers: dict[str, Link] = {}
         self._latest: Message | None = None
-        self._inserted = 0
+        self._inserted, self._was_stored = 0, stored_as is not None
         self._amended: dict[str, Message | None] = {}
         self.count = 0
 
@@ -72,9 +72,9 @@ class Drafts:
         self.attach(said.attachments, uid, old.at)
         return True
 
-    def mark(self, fate: MessageMark, *, counted: bool) -> None:
+    def mark(self, fate: MessageMark) -> None:
         self._outbox.batch.message_marks.append(fate)
-        self.count += counted
+        self.count += self._was_stored and fate.id not in self._outbox.messages
 
     def called_by(self, message: Message, link: Link) -> None:
         """Remember whose tool calls these are, for the rows that will answer them."""

@@ -6,16 +6,19 @@ from functools import cache
 
 from hermarium.errors import SourceError
 from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
-from hermarium.model import Problem, Row, Session
+from hermarium.model import Problem, Prompt, Row, Session
+from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
 from hermarium.sync.files import FileTaker
 from hermarium.sync.merge import Merge
 from hermarium.sync.outbox import Outbox, WriterThread
+from hermarium.sync.seen import SeenRows
 from hermarium.vault.ledger import Bookmark, Ledger, Standing
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
 _AUDITED_ROWS = 2000
 _RECENT_SESSIONS = 8
+_UNFINISHED = Bookmark("", None)
 
 
 class Importer:
@@ -84,37 +87,50 @@ class Importer:
             self.sessions += len(vanished)
 
     def _import(self, listing: Listing) -> Iterator[None]:
-        outbox, standing = self._outbox, self._standings.get(listing.id)
+        outbox, standing, replays = self._outbox, self._standings.get(listing.id), self._source.replays
         stored_as = standing.row_id if standing else None
-        cursor = standing.cursor if standing and listing.id not in self._rereads else None
-        transcript = _guarded(self._source, listing, cursor)
-        _linked(transcript.session, standing)
+        transcript = _guarded(
+            self._source, listing, standing.cursor if standing and listing.id not in self._rereads else None
+        )
         parent = listing.copies_from or (standing.parent if standing and _inherits(standing) else None)
         parent_rows = cache(lambda: self._rows_of(parent) if parent and parent != listing.id else [])
+        seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
+        contexts = Contexts(seen, _linked(transcript.session, standing), parent_rows, replays=replays)
         drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
-        merge = Merge(self._ledger, outbox, drafts, transcript, stored_as, parent_rows, replays=self._source.replays)
 
         def file_session(bookmark: Bookmark) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
-        unfinished = Bookmark("", None)
         try:
-            for _ in merge.run():
-                file_session(unfinished)
+            for _ in Merge(outbox, seen, contexts, drafts, replays=replays).run(transcript):
+                file_session(_UNFINISHED)
                 outbox.send()
                 yield
         except SourceError:
-            if merge.changed:
-                file_session(unfinished)
+            if seen.changed:
+                file_session(_UNFINISHED)
             raise
         finally:
             self.messages += drafts.count
-        if merge.changed or listing.fingerprint != self._fingerprint(listing.id):
-            file_session(unfinished if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
+        if self._add_prompts(transcript, seen) or seen.changed or listing.fingerprint != self._fingerprint(listing.id):
+            file_session(_UNFINISHED if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
             self.sessions += 1
             self._imported.add(listing.id)
-        if merge.whole:
-            self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {listing.id: merge.rows}
+        if seen.whole:
+            self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {listing.id: seen.rows}
+
+    def _add_prompts(self, transcript: Transcript, seen: SeenRows) -> bool:
+        latest = self._ledger.latest_prompts(seen.stored_as, seen.session) if seen.stored_as else {}
+        # Compression is what changes a prompt, so a later version begins where a context opened.
+        opened = [row.number for row in seen.rows if row.opens and row.number >= seen.first_new] if latest else []
+        current = [
+            Prompt(seen.session, "system", transcript.system_prompt or "", max(opened, default=seen.first_new)),
+            Prompt(seen.session, "tools", transcript.tools or "", max(opened, default=seen.first_new)),
+        ]
+        new = [prompt for prompt in current if prompt.text and prompt.text != latest.get(prompt.kind)]
+        for prompt in new:
+            self._outbox.add_prompt(prompt)
+        return bool(new)
 
     def _rows_of(self, session_id: str) -> Sequence[Row]:
         if session_id in self._recent:
@@ -123,7 +139,7 @@ class Importer:
             self._outbox.send()
             self._outbox.wait()
         row_id = self._ledger.session_row_id(session_id)
-        return [row for row in self._ledger.rows(row_id, session_id) if row.status != "superseded"] if row_id else []
+        return self._ledger.rows(row_id, session_id) if row_id else []
 
 
 def _guarded(source: Source, listing: Listing, cursor: str | None) -> Transcript:

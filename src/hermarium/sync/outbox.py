@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from hermarium.model import Batch, File, Message, Row, Session
+from hermarium.model import Batch, File, Message, Prompt, Row, Session
 from hermarium.vault.ledger import Bookmark, Ledger
 from hermarium.vault.packing import PackedBatch
 from hermarium.vault.writer import write_packed
@@ -49,8 +49,9 @@ class Outbox:
         self.batch.rows.append(row)
         self._size += len(row.content or "") + len(row.fields) + _ROW_OVERHEAD
 
-    def weigh(self, text: str) -> None:
-        self._size += len(text)
+    def add_prompt(self, prompt: Prompt) -> None:
+        self.batch.prompts.append(prompt)
+        self._size += len(prompt.text)
 
     @property
     def full(self) -> bool:

@@ -69,12 +69,13 @@ class Ledger:
             return without_forgotten(connection, self.bot_id, batch)
 
     def rows(self, session_id: int, session: str, last: int | None = None) -> list[Row]:
-        """Without content. With `last`, from the last so many that are still in the source."""
+        """Their current versions, without content. With `last`, from the last so many that are still in the source."""
         rows = schema.rows
         with self.vault.read(OWNER) as view:
             present = select(rows.c.number).where(rows.c.session_id == session_id, ~rows.c.gone)
             first = view.value(present.order_by(rows.c.number.desc()).offset(last).limit(1)) if last else None
-            return records.rows_of(view, session_id, session, rows.c.number >= (first or 0), with_content=False)
+            current = (rows.c.number >= (first or 0)) & (rows.c.status != "superseded")
+            return records.rows_of(view, session_id, session, current, with_content=False)
 
     def last_position(self, session_id: int) -> int:
         messages = schema.messages
