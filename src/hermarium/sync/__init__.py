@@ -2,8 +2,9 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,7 @@ from msgspec import Struct
 
 from hermarium import harnesses
 from hermarium.errors import HermariumError, SourceError
+from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
 from hermarium.harnesses.source import Source, Survey
 from hermarium.model import Problem
 from hermarium.sync import identity
@@ -73,7 +75,21 @@ def note_synced(vault: Vault) -> None:
 
 def is_behind(vault: Vault) -> bool:
     stamps = {identity.place_of_bot(bot): bot.stamp for bot in local_bots(vault)}
-    return any(stamps.get(identity.place_of(each)) != stamp_of(each) for each in harnesses.discover(vault.settings))
+    return any(
+        stamps.get(identity.place_of(each)) != stamp_of(each) or has_captured(spool_of(vault, each))
+        for each in harnesses.discover(vault.settings)
+    )
+
+
+def spool_of(vault: Vault, source: Source) -> SpoolReader | None:
+    return SpoolReader(vault.folder, source.home) if source.harness == "hermes" else None
+
+
+def has_captured(spool: SpoolReader | None, *, ripe_only: bool = False) -> bool:
+    try:
+        return bool(spool and spool.pending(ripe_only=ripe_only))
+    except OSError:
+        return True  # The drain will say what is wrong.
 
 
 def stamp_of(source: Source) -> str:
@@ -90,10 +106,14 @@ def sync(
     skip: Sequence[Source] = (),
     full: bool = False,
     audit: bool = True,
+    ripe_only: bool = False,
     wait: float = FOREVER,
     progress: Progress = lambda done, total: None,
 ) -> Report:
-    """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds."""
+    """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds.
+
+    `ripe_only` leaves in the spool the chat messages that Hermes may be about to store itself.
+    """
     report, writer = Report(), WriterThread()
     sources = harnesses.discover(vault.settings) if sources is None else sources
     with sync_lock(vault, wait), ExitStack() as cleanup:
@@ -104,7 +124,9 @@ def sync(
         passes = []
         for source in sources:
             bot, stamp = stored.get(identity.place_of(source)), stamp_of(source)
-            if source in skip or (bot and (bot.forgotten or (bot.stamp == stamp and not full))):
+            if source in skip or (bot and bot.forgotten):
+                continue
+            if bot and bot.stamp == stamp and not (full or has_captured(spool_of(vault, source), ripe_only=ripe_only)):
                 continue
             cleanup.callback(source.close)
             if begun := _begin(vault, source, bot, homeless, writer, report):
@@ -114,6 +136,8 @@ def sync(
                 passes.append(begun)
         with _collecting_rarely():
             _take_turns(passes, progress)
+        if spools_in(vault.folder).exists():
+            _drain_spools(vault, stored.values(), passes, report, ripe_only)
         for each in passes:
             _conclude(each, report)
         apply_names(vault)
@@ -153,6 +177,27 @@ def _take_turns(passes: Sequence[_Pass], progress: Progress) -> None:
             break
         else:
             turns.popleft()
+
+
+def _drain_spools(
+    vault: Vault, before: Iterable[Any], passes: Sequence[_Pass], report: Report, ripe_only: bool
+) -> None:
+    """After the rows, which captured messages are checked against. A home that moved or went may have left events."""
+    by_bot = {each.ledger.bot_id: each for each in passes}
+    homes = {(bot.id, bot.home) for bot in (*before, *local_bots(vault)) if bot.harness == "hermes"}
+    for bot_id, home in sorted(homes):
+        spool, its_pass = SpoolReader(vault.folder, Path(home)), by_bot.get(bot_id)
+        imported = bool(its_pass and its_pass.importer.messages and spool.folder.exists())
+        if imported or has_captured(spool, ripe_only=ripe_only):
+            from hermarium.sync.capture import Drain  # Most runs have no use for it.
+
+            drain = Drain(vault, bot_id, spool)
+            drain.run(imported=imported, ripe_only=ripe_only)
+            report.sessions += drain.sessions
+            report.messages += drain.messages
+            report.files += drain.files
+            (its_pass.importer.problems if its_pass else report.errors).extend(drain.problems)
+            (its_pass.survey.events if its_pass else report.errors).extend(drain.events)
 
 
 def _conclude(finished: _Pass, report: Report) -> None:

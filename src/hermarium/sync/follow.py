@@ -1,6 +1,6 @@
 """Keeps the vault up to date for as long as a server runs.
 
-It polls the sources' stamps, which works the same on every file system, mounted homes included.
+It polls the sources' stamps and spools, which works the same on every file system, mounted homes included.
 """
 
 import logging
@@ -11,7 +11,7 @@ from hermarium import harnesses
 from hermarium.errors import HermariumError
 from hermarium.harnesses.source import Source
 from hermarium.redact import mask
-from hermarium.sync import Busy, identity, note_synced, stamp_of, sync
+from hermarium.sync import Busy, has_captured, identity, note_synced, spool_of, stamp_of, sync
 from hermarium.vault import Vault
 from hermarium.vault.ledger import local_bots
 
@@ -28,8 +28,8 @@ class _Stopped(Exception):
 
 
 class _Watch:
-    def __init__(self, source: Source) -> None:
-        self.source, self.stamp = source, ""
+    def __init__(self, vault: Vault, source: Source) -> None:
+        self.source, self.stamp, self._spool = source, "", spool_of(vault, source)
         self.poll_at = self.retry_at = self.backoff = 0.0
 
     def is_due(self, now: float, share: float) -> bool:
@@ -37,8 +37,9 @@ class _Watch:
             return False
         began = time.thread_time()
         before, self.stamp = self.stamp, stamp_of(self.source)
+        captured = not self.retry_at and has_captured(self._spool, ripe_only=True)
         self.poll_at = now + (time.thread_time() - began) / share
-        return self.stamp != before or 0 < self.retry_at <= now
+        return self.stamp != before or captured or 0 < self.retry_at <= now
 
     def record(self, *, failed: bool) -> None:
         self.backoff = min(self.backoff * 2 or 1.0, _LONGEST_BACKOFF) if failed else 0.0
@@ -80,7 +81,9 @@ class Follower(threading.Thread):
         now, first = time.monotonic(), not self._watches and self._discovered_at < 0
         if now - self._discovered_at >= _DISCOVER_EVERY:
             found = {identity.place_of(source): source for source in harnesses.discover(self._vault.settings)}
-            self._watches = {place: self._watches.get(place) or _Watch(source) for place, source in found.items()}
+            self._watches = {
+                place: self._watches.get(place) or _Watch(self._vault, source) for place, source in found.items()
+            }
             self._discovered_at = now
             note_synced(self._vault)
         due = [watch for watch in self._watches.values() if watch.is_due(now, _IDLE_SHARE / len(self._watches))]
@@ -90,7 +93,9 @@ class Follower(threading.Thread):
     def _sync(self, due: list[_Watch], *, audit: bool) -> None:
         watches = self._watches.values()
         sources, skip = [each.source for each in watches], [each.source for each in watches if each not in due]
-        report = sync(self._vault, sources=sources, skip=skip, audit=audit, wait=1.0, progress=self._advance)
+        report = sync(
+            self._vault, sources=sources, skip=skip, audit=audit, ripe_only=True, wait=1.0, progress=self._advance
+        )
         self._audited_at = time.monotonic() if audit else self._audited_at
         failing = (
             {identity.place_of_bot(bot) for bot in local_bots(self._vault) if not bot.stamp} if report.errors else ()

@@ -1,0 +1,153 @@
+"""Why a session cost what it did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from hermarium.history.prices import priced
+from hermarium.model import Usage
+from hermarium.trace.blocks import CATEGORIES, Block
+from hermarium.trace.breaks import CacheBreak, break_at, usage_of
+from hermarium.trace.outline import Node, Step
+from hermarium.trace.replays import sendings
+from hermarium.trace.session import Trace
+from hermarium.vault.queries import records
+
+_MOST_RESENT = 10
+_PREVIEW = 120
+_COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "reasoning")
+
+
+class Context(Struct):
+    """The estimated tokens of one call's input."""
+
+    call: int
+    system: int = 0
+    tools: int = 0
+    recall: int = 0
+    chat: int = 0
+    results: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.system + self.tools + self.recall + self.chat + self.results
+
+
+class Resent(Struct, kw_only=True):
+    kind: str  # arguments or result
+    tool: str
+    call: int  # The one that ran the tool, or 1 if the session inherited it.
+    tokens: int
+    times: int
+    total: int
+    preview: str
+
+
+class UnusedTool(Struct):
+    name: str
+    tokens: int
+    times: int
+    total: int
+
+
+class Findings(Struct, kw_only=True):
+    """Token counts are estimates, except those in `usage`."""
+
+    usage: Usage | None
+    context: list[Context]
+    resent: list[Resent]
+    unused_tools: list[UnusedTool]
+    schemas_known: bool
+    cache_breaks: list[CacheBreak]
+
+
+def findings_of(trace: Trace) -> Findings:
+    times = sendings(trace.steps)
+    nodes = sorted(times, key=lambda node: node.depth)
+    trace.items(nodes)
+    trace.contents.load_messages(step.message for step in trace.steps)
+    trace.contents.load_values(step.attempts[-1].call.response for step in trace.steps if step.attempts)
+    blocks = {node: [block for item in trace.items([node]) for block in item.blocks] for node in nodes}
+    runs = [(step, call) for step in trace.steps if (reply := trace.contents.reply(step)) for call in reply.tool_calls]
+    return Findings(
+        usage=total_usage(trace),
+        context=_contexts(trace, blocks),
+        resent=_resent(blocks, times, {call.id: step.number for step, call in reversed(runs)}),
+        unused_tools=_unused(trace, {call.name for _, call in runs}),
+        schemas_known=any(trace.schemas(step) for step in trace.steps),
+        cache_breaks=[found for step in trace.steps if (found := break_at(trace, step))],
+    )
+
+
+def total_usage(trace: Trace) -> Usage | None:
+    """The harness's own totals, or else the sum over the calls. One unknown price makes the cost unknown."""
+    view = trace.view
+    [session] = records.sessions_where(view, view.sessions.c.id == trace.session.row_id)
+    counted = session.usage or [usage for step in trace.steps if (usage := usage_of(trace, step))]
+    if not (known := [priced(usage, view.vault.settings.prices) for usage in counted]):
+        return None
+    total = Usage(model=", ".join(dict.fromkeys(usage.model for usage in known if usage.model)))
+    for name in _COUNTS:
+        setattr(total, name, sum(getattr(usage, name) for usage in known))
+    costs = [usage.cost for usage in known if usage.cost is not None]
+    total.cost = sum(costs) if len(costs) == len(known) else None
+    total.cost_estimated = any(usage.cost_estimated for usage in known)
+    return total
+
+
+def _contexts(trace: Trace, blocks: dict[Node, list[Block]]) -> list[Context]:
+    """`blocks` has each parent before its children."""
+    sums: dict[Node | None, list[int]] = {None: [0] * len(CATEGORIES)}
+    for node, own in blocks.items():
+        sums[node] = _added(sums[node.parent], own)
+    heads: dict[object, list[int]] = {}
+    contexts = []
+    for step in trace.steps:
+        if (step.system, step.tools) not in heads:
+            heads[step.system, step.tools] = _added(sums[None], [*trace.system(step), *trace.schemas(step)])
+        both = zip(heads[step.system, step.tools], sums[step.tip], strict=True)
+        contexts.append(Context(step.number, *(head + rest for head, rest in both)))
+    return contexts
+
+
+def _added(tokens: list[int], blocks: Iterable[Block]) -> list[int]:
+    added = list(tokens)
+    for block in blocks:
+        added[CATEGORIES.index(block.category)] += block.tokens
+    return added
+
+
+def _resent(blocks: dict[Node, list[Block]], times: Counter[Node], ran: dict[str, int]) -> list[Resent]:
+    names = {block.call: block.title for own in blocks.values() for block in own if block.kind == "arguments"}
+    copies = defaultdict[tuple[str, str], list[tuple[Block, int]]](list)
+    for node, own in blocks.items():
+        for block in own:
+            if block.kind in ("arguments", "result"):
+                copies[block.kind, block.call or block.text].append((block, times[node]))
+    found = []
+    for sent in copies.values():
+        block = max((block for block, _ in sent), key=lambda block: block.tokens)  # A compaction shortens copies.
+        resent = Resent(
+            kind=block.kind,
+            tool=names.get(block.call, ""),
+            call=ran.get(block.call, 1),
+            tokens=block.tokens,
+            times=sum(count for _, count in sent),
+            total=sum(copy.tokens * count for copy, count in sent),
+            preview=" ".join(block.text[: 2 * _PREVIEW].split())[:_PREVIEW],
+        )
+        found.append(resent)
+    return sorted((each for each in found if each.times > 1), key=lambda each: -each.total)[:_MOST_RESENT]
+
+
+def _unused(trace: Trace, used: set[str]) -> list[UnusedTool]:
+    versions: dict[object, Step] = {step.tools: step for step in trace.steps}
+    unused: dict[str, UnusedTool] = {}
+    for version, times in Counter(step.tools for step in trace.steps).items():
+        for schema in trace.schemas(versions[version]):
+            if schema.title not in used:
+                tool = unused.setdefault(schema.title, UnusedTool(schema.title, schema.tokens, 0, 0))
+                tool.times += times
+                tool.total += times * schema.tokens
+    return sorted(unused.values(), key=lambda tool: -tool.total)
