@@ -6,10 +6,12 @@ from pathlib import Path
 import click
 
 from hermarium.cli.console import Console, with_console
+from hermarium.history.links import sign_in
 from hermarium.ops import backup as backing_up
 from hermarium.ops import check as checking
 from hermarium.ops import forget as forgetting
 from hermarium.ops.service import Status, service_for
+from hermarium.ops.tokens import stored_token
 
 
 @click.command()
@@ -107,3 +109,5 @@ def uninstall(console: Console) -> None:
 def _report(console: Console, found: Status) -> None:
     state = "running" if found.running else "installed, but not running" if found.installed else "not installed"
     console.answer(found, lambda _: console.say(f"The {found.manager} service is {state} ({found.path})."))
+    if found.installed:
+        console.note(f"Hermarium is at {sign_in(console.vault.settings, stored_token(console.vault))}")

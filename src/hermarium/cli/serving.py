@@ -9,12 +9,11 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 import click
 
 from hermarium.cli.console import Console, with_console
-from hermarium.history.links import base_url
+from hermarium.history.links import base_url, sign_in
 from hermarium.ops.tokens import owner_token
 from hermarium.vault import Vault
 from hermarium.web import server
@@ -28,13 +27,14 @@ browser_option = click.option("--no-browser", is_flag=True, help="Only print the
 @click.command()
 @port_option
 @browser_option
+@click.option("--quiet", is_flag=True, help="Leave the token out of the link, for output that goes to a log.")
 @with_console
-def serve(console: Console, port: int | None, no_browser: bool) -> None:
+def serve(console: Console, port: int | None, no_browser: bool, quiet: bool) -> None:
     """Open the app, import in the background, and follow changes.
 
     Example: hermarium serve --port 8080 --no-browser
     """
-    _serve(console, console.vault, port, no_browser)
+    _serve(console, console.vault, port, no_browser, quiet=quiet)
 
 
 @click.command()
@@ -59,12 +59,13 @@ def demo(console: Console, port: int | None, no_browser: bool) -> None:
             _serve(console, vault, port, no_browser)
 
 
-def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool) -> None:
+def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool, *, quiet: bool = False) -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     listener = server.listen(vault.settings.host, vault.settings.port if port is None else port)
     vault.settings.port = listener.getsockname()[1]
-    link = f"{base_url(vault.settings)}/?token={quote(owner_token(vault))}"
-    console.answer({"url": link}, lambda _: console.say(f"Hermarium is at {link}"))
+    link = sign_in(vault.settings, owner_token(vault))
+    shown = base_url(vault.settings) if quiet else link
+    console.answer({"url": shown}, lambda _: console.say(f"Hermarium is at {shown}"))
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     threading.Thread(target=_warm_up, daemon=True).start()

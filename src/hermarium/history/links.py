@@ -13,6 +13,10 @@ def base_url(settings: Settings, port: int | None = None) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port or settings.port}"
 
 
+def sign_in(settings: Settings, token: str) -> str:
+    return f"{base_url(settings)}/?token={quote(token)}"
+
+
 def bot_page(bot: str) -> str:
     return f"/apps/bots/{bot}"
 

@@ -29,7 +29,11 @@ def new_secret() -> str:
 
 
 def owner_token(vault: Vault) -> str:
-    return os.environ.get("HERMARIUM_TOKEN", "").strip() or stored_once(vault.folder / "token", new_secret)
+    return os.environ.get("HERMARIUM_TOKEN", "").strip() or stored_token(vault)
+
+
+def stored_token(vault: Vault) -> str:
+    return stored_once(vault.folder / "token", new_secret)
 
 
 def authenticate(vault: Vault, owners: str, presented: str) -> Scope | None:

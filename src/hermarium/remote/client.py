@@ -6,7 +6,7 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from hermarium.addresses import is_loopback, server_address
+from hermarium.addresses import server_address
 from hermarium.codec import dumps, json_object
 from hermarium.errors import HermariumError
 from hermarium.remote.protocol import PATH, Standing
@@ -26,7 +26,7 @@ class Server:
         self._client = httpx2.Client(
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx2.Timeout(300, connect=10),
-            trust_env=not is_loopback(self.url),
+            trust_env=self.url.startswith("https:"),  # Plain HTTP is loopback, and must not go through a proxy.
         )
 
     def standing(self) -> Standing:

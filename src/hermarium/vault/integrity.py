@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Table, delete, except_, func, select, true
+from sqlalchemy import Table, delete, except_, func, select, true, update
 
 from hermarium.errors import NotFound
 from hermarium.vault import OWNER, Vault, View, packing, schema
@@ -96,6 +96,7 @@ def rebuild(vault: Vault) -> None:
         for bot_id, session_ids, searchable, owners in _searchable(view):
             add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
         summarise(transaction, view.values(select(sessions.c.id)), 0.0)
+        transaction.execute(update(bots).values(seq=transaction.seq))
 
 
 def _searchable(view: View) -> Iterator[_Owned]:

@@ -6,13 +6,18 @@ from hermarium.errors import HermariumError
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
 
+_REMEDY = "Try another --port. If the service is running there, `hermarium service status` prints its link."
+
 
 def listen(host: str, port: int) -> socket.socket:
     """Connections wait here while the app loads, so the link works as soon as it is printed."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise HermariumError(f"Can't listen on {host}:{port}: {error.strerror}. Try another --port.") from None
+        raise HermariumError(f"Can't listen on {host}:{port}: {error.strerror}. {_REMEDY}") from None
+    # Connections inherit it. Without it each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def run(vault: Vault, listener: socket.socket) -> None:
