@@ -191,9 +191,12 @@ class Call(Struct, kw_only=True, omit_defaults=True):
 
 
 class Tombstone(Struct, frozen=True):
-    """What the owner had forgotten, and must never come back. `calls` are those captured in a session."""
+    """What the owner had forgotten, and must never come back.
 
-    kind: Literal["bot", "session", "message", "file", "calls", "before"]
+    `calls` are those captured in a session. A `retracted` message was captured, and has given way to its stored twin.
+    """
+
+    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted"]
     target: Id
 
 

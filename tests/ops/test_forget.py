@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from hermarium.vault import OWNER, schema
 from hermarium.vault.texts import inflate
 from tests.support.homes import PDF, chatter
+from tests.tidy.homes import resends
 
 SECRET = "quetzalcoatlus"
 
@@ -74,3 +77,11 @@ def test_an_old_session_that_is_resumed_keeps_its_new_turns(hermes, hermarium):
 @pytest.mark.parametrize("arguments", [[], ["--session", "a", "--message", "b"], ["--before", "2999-01-01"]])
 def test_a_vague_or_endless_request_is_a_wrong_call(hermes, hermarium, arguments):
     hermarium.run("forget", *arguments, "--confirm", status=2)
+
+
+def test_forgetting_a_merged_original_names_what_still_repeats_it_and_removes_its_digest(hermes, hermarium):
+    original, _ = resends(hermes)
+    [merge] = hermarium.json("compact", "--apply")
+    done = hermarium.json("forget", "--session", original, "--confirm")
+    assert done["still_in"] == [f"merged session {merge['merged']}", f"restore bundle {merge['bundle']}"]
+    assert not Path(merge["digest"]).exists()

@@ -231,3 +231,16 @@ def test_two_oks_sent_in_one_second_stay_though_a_reply_comes_between(hermes, he
         hermarium.run("sync")
         hermes.row(session, "assistant", "Anything else?")
     assert hermarium.said(session) == ["ok", "Anything else?"] * 2
+
+
+def test_a_prompt_that_a_compaction_moves_into_its_tail_is_a_copy(hermes, hermarium):
+    session = hermes.session()
+    hermes.row(session, "user", "Please count")
+    for number in range(5):
+        hermes.tool(session, "count", {"number": number}, "counted")
+    prompt, *calls = hermes.context(session)
+    hermes.database.execute("UPDATE messages SET active = 0, compacted = 1")
+    hermes.now += 60
+    summary = {"role": "user", "content": "[CONTEXT SUMMARY]: So far."}
+    hermes.copy(session, [summary, *calls[4:6], prompt, *calls[6:]], keep_times=False)
+    assert [text for text, *_ in states(hermarium, session)] == ["Please count", *[""] * 5, "So far."]

@@ -10,8 +10,29 @@ from hermarium.history.links import sign_in
 from hermarium.ops import backup as backing_up
 from hermarium.ops import check as checking
 from hermarium.ops import forget as forgetting
+from hermarium.ops.doctor import Finding, examine
 from hermarium.ops.service import Status, service_for
 from hermarium.ops.tokens import stored_token
+
+
+@click.command()
+@with_console
+def doctor(console: Console) -> None:
+    """Look for faults in the sources, syncing, capture, the model, the connection and the vault.
+
+    Example: hermarium doctor
+    """
+
+    def render(findings: list[Finding]) -> None:
+        for finding in findings:
+            colour = {"warning": "yellow", "error": "red"}.get(finding.status)
+            console.say(f"{finding.status:8}{finding.area:12}{finding.message}", fg=colour)
+            if finding.remedy:
+                console.say(f"{'':20}{finding.remedy}")
+
+    findings = examine()
+    console.failed = any(finding.status == "error" for finding in findings)
+    console.answer(findings, render)
 
 
 @click.command()
@@ -60,6 +81,8 @@ def forget(
     def render(done: forgetting.Forgotten) -> None:
         what = f"{done.sessions:,} sessions, {done.messages:,} messages and {done.files:,} files"
         console.say(f"Forgot {what}." if done.confirmed else f"This would forget {what}. Add --confirm to do it.")
+        for place in done.still_in:
+            console.say(f"Some of it is also in {place}, which stays.")
 
     console.catch_up(patient=True)
     day = before.date() if before else None

@@ -11,9 +11,11 @@ from hermarium.errors import BadRequest
 from hermarium.history.bots import bot_row_id
 from hermarium.model import Tombstone
 from hermarium.sync import sync_lock
+from hermarium.tidy.forgetting import forget_sessions
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.forgetting import erase, sweep
 from hermarium.vault.queries.bots import all_bots
+from hermarium.vault.queries.changes import merges_of
 from hermarium.vault.queries.sessions import bot_of_message, find_session
 
 
@@ -22,6 +24,7 @@ class Forgotten(Struct):
     sessions: int
     messages: int
     files: int
+    still_in: list[str]  # Merged sessions and restore bundles that repeat some of it.
 
 
 class _DryRun(Exception):
@@ -43,14 +46,18 @@ def forget(
     with sync_lock(vault):
         with vault.read(OWNER) as view:
             targets = _targets(view, message, session, before, bot_row_id(view, bot))
+            merges = [(bot_id, row.session, row.merged) for bot_id, _ in targets for row in merges_of(view, bot_id)]
         with suppress(_DryRun), vault.write() as transaction:
             erased = [erase(transaction, bot_id, [tombstone]) for bot_id, tombstone in targets]
             if not confirm:
                 raise _DryRun
+        touched = {(bot_id, uid) for (bot_id, _), each in zip(targets, erased, strict=True) for uid in each.session_ids}
+        still_in = sorted({f"merged session {merged}" for *original, merged in merges if tuple(original) in touched})
         if confirm:
             sweep(vault)
-    counts = (sum(getattr(each, name) for each in erased) for name in ("sessions", "messages", "files"))
-    return Forgotten(confirm, *counts)
+            still_in += [f"restore bundle {path}" for path in forget_sessions(vault, (uid for _, uid in touched))]
+    counts = {name: sum(getattr(each, name) for each in erased) for name in ("sessions", "messages", "files")}
+    return Forgotten(confirm, **counts, still_in=still_in)
 
 
 def _targets(

@@ -285,13 +285,14 @@ class Aligner:
             if found is None and not strict:
                 found = _match_later(context, place, item, swift and bool(run.steps))
                 run.jumped |= found is not None
+                found = found or _moved_prompt(context, run.start, item, swift)
             if found is None and not (recover and swift and run.steps and item.kind != "summary"):
                 break
             originals = context[slice(*found)] if found else ()
             same_time = any(original.at == item.at for original in originals)
             if in_burst and restamped > 1 and (gap or 0) > _LONG_PAUSE and not same_time:
                 break
-            place = found[1] if found else place
+            place = max(place, found[1]) if found else place
             run.steps.append(_Step(originals, place, same_time, same_time or swift))
             if not same_time:
                 written_at, in_burst, restamped = item.at, swift or gap is None, restamped + 1
@@ -323,6 +324,14 @@ def _match_later(context: Sequence[Item], place: int, item: Item, swift: bool) -
         if context[index].signature == item.signature and (swift or context[index].at == item.at):
             return index, index + 1
     return None
+
+
+def _moved_prompt(context: Sequence[Item], start: int, item: Item, swift: bool) -> tuple[int, int] | None:
+    """When a compaction's tail has no prompt, Hermes puts the last one in among it."""
+    prompts = (index for index in reversed(range(len(context))) if context[index].kind == "human")
+    last = next((index for index in prompts if not context[index].doubtful), start)
+    moved = last < start and context[last].signature == item.signature and (swift or context[last].at == item.at)
+    return (last, last + 1) if moved else None
 
 
 def _width(context: Sequence[Item], place: int, item: Item) -> int:

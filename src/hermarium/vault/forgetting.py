@@ -12,6 +12,7 @@ from hermarium.model import Tombstone
 from hermarium.vault import OWNER, Transaction, Vault, schema
 from hermarium.vault.derived import summarise
 from hermarium.vault.queries.records import decode_links
+from hermarium.vault.retraction import retract
 from hermarium.vault.schema import blocks, files, messages, rows, sessions, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.texts import fetch_texts, is_reference, store_texts
@@ -64,7 +65,9 @@ class _Eraser:
             self._sessions(sessions.c.uid.in_(targets))
         elif kind == "before":
             self._before(max(map(_moment, targets)))
-        else:
+        elif kind == "retracted":
+            retract(self._transaction, self._bot_id, targets)
+        elif kind == "bot":
             self._sessions(true())
             self._files(true())
             self._transaction.delete(schema.problems.c.bot_id, [self._bot_id])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, exists, select
 
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, NotFound
@@ -62,8 +62,23 @@ def recent_sessions(
     conditions = [] if bot_id is None else [sessions.c.bot_id == bot_id]
     if not background:
         conditions += [sessions.c.channel != "cron", sessions.c.relation.is_distinct_from("subagent")]
-        conditions += [sessions.c.channel != "subagent", view.merges.c.merged.is_(None)]
+        conditions += [sessions.c.channel != "subagent", ~_merged_away(view), ~_unmerged(view)]
     return sessions_matching(view, *conditions, limit=limit)
+
+
+def _merged_away(view: View) -> ColumnElement[bool]:
+    """An original stays out of sight unless somebody has gone on with it since."""
+    merges, result = view.merges, view.sessions.alias()
+    its_result = (result.c.bot_id == merges.c.merged_bot_id) & (result.c.uid == merges.c.merged)
+    later = exists().where(its_result, result.c.started_at >= view.sessions.c.last_at).correlate_except(result)
+    return merges.c.merged.is_not(None) & later
+
+
+def _unmerged(view: View) -> ColumnElement[bool]:
+    """What is left of a merge that was undone."""
+    sessions, links = view.sessions, view.merges.alias()
+    standing = exists().where(links.c.merged_bot_id == sessions.c.bot_id, links.c.merged == sessions.c.uid)
+    return sessions.c.merged & sessions.c.gone & (sessions.c.messages == 0) & ~standing
 
 
 def find_session(view: View, session_id: str, bot_id: int | None = None) -> StoredSession:

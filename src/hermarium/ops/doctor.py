@@ -1,0 +1,101 @@
+"""`doctor`: what is wrong with this installation, and what to do about it. It doesn't sync."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal
+
+from msgspec import Struct
+
+from hermarium import harnesses
+from hermarium.days import DAY
+from hermarium.errors import HermariumError
+from hermarium.redact import mask
+from hermarium.sync import last_synced
+from hermarium.sync.importer import source_errors
+from hermarium.tidy import llm
+from hermarium.trace.capture import capture_statuses
+from hermarium.vault import OWNER, Vault
+from hermarium.vault.queries.bots import all_bots, problems_by_bot
+
+_LITTLE_ROOM = 500_000_000
+
+
+class Finding(Struct):
+    area: str
+    status: Literal["ok", "warning", "error"]
+    message: str
+    remedy: str | None = None
+
+
+def examine() -> list[Finding]:
+    try:
+        vault = Vault()
+    except (HermariumError, OSError) as error:
+        return [Finding("vault", "error", mask(str(error)), "Mend the setting or the database that it names.")]
+    with vault:
+        areas = (_vault, _sources, _last_sync, _capture, _model)
+        findings = [finding for area in areas for finding in area(vault)]
+    return [Finding(each.area, each.status, mask(each.message), each.remedy) for each in findings]
+
+
+def _vault(vault: Vault) -> Iterator[Finding]:
+    yield Finding("vault", "ok", f"{'PostgreSQL' if vault.settings.vault.url else 'SQLite'}, with {vault.folder}")
+    try:
+        vault.blobs.delete(vault.blobs.put([b"A probe by hermarium doctor."]).sha256)
+    except (HermariumError, OSError) as error:
+        yield Finding("vault", "error", str(error), "Check the disk, or `vault.blobs` and its keys.")
+    if (free := shutil.disk_usage(vault.folder).free) < _LITTLE_ROOM:
+        yield Finding("vault", "warning", f"Only {free / 1e6:,.0f} MB are free.", "Make room, or move HERMARIUM_HOME.")
+
+
+def _sources(vault: Vault) -> Iterator[Finding]:
+    sources, failing = harnesses.discover(vault.settings), set()
+    for source in sources:
+        try:
+            with source_errors(), closing(source):
+                count = len(source.survey(None).listings)
+            yield Finding("sources", "ok", f"{source.home}: {count:,} sessions")
+        except HermariumError as error:
+            failing.add(str(source.home))
+            yield Finding("sources", "error", str(error), "Repair or restore it. The vault keeps what it has read.")
+    with vault.read(OWNER) as view:
+        bots, problems = all_bots(view), problems_by_bot(view)
+    for bot in bots:
+        for problem in problems.get(bot.row_id, []) if bot.home not in failing else []:
+            yield Finding("sources", "error", f"{problem.source}: {problem.message}", "Mend it, then `hermarium sync`.")
+    places = harnesses.places_tried(vault.settings)
+    if places and not sources:
+        message = f"No source was found in {', '.join(map(str, places))}."
+        yield Finding("sources", "warning" if bots else "error", message, "Set HERMES_HOME to Hermes' folder.")
+
+
+def _last_sync(vault: Vault) -> Iterator[Finding]:
+    remedy = "Run `hermarium sync` now, and `hermarium service install` to keep syncing."
+    if (at := last_synced(vault)) is None:
+        yield Finding("sync", "warning", "Nothing has been synced yet, and Hermes deletes files after a day.", remedy)
+    elif (age := time.time() - at) >= DAY:
+        message = f"The last sync was {age / 3600:,.0f} hours ago, so Hermes may have deleted files that it never saw."
+        yield Finding("sync", "warning", message, remedy)
+    else:
+        yield Finding("sync", "ok", f"The last sync was {age / 60:,.0f} minutes ago.")
+
+
+def _capture(vault: Vault) -> Iterator[Finding]:
+    for status in capture_statuses(vault, OWNER):
+        if status.state in ("stopped", "unreadable"):
+            yield Finding("capture", "error", f"{status.bot}: {status.trouble}", "Mend that, then `hermarium sync`.")
+        elif status.loses_files:
+            yield Finding("capture", "warning", f"{status.bot}: its files expire in a day.", status.summary)
+        elif status.outdated or status.state in ("waiting", "elsewhere"):
+            yield Finding("capture", "warning", f"{status.bot} is not capturing as it should.", status.summary)
+        else:
+            yield Finding("capture", "ok", f"{status.bot}: {status.state.replace('_', ' ')}")
+
+
+def _model(vault: Vault) -> Iterator[Finding]:
+    try:
+        yield Finding("model", "ok", llm.check_endpoint(vault.settings))
+    except HermariumError as error:
+        yield Finding("model", "error", str(error), "Start the model's server, or mend the `llm` settings.")
