@@ -4,6 +4,9 @@ import json
 
 import apsw
 
+from hermarium.model import Batch, Bot, Message, Session
+from hermarium.vault.registry import enrol
+from hermarium.vault.writer import write_batch
 from tests.support.model_server import Reply
 
 REQUEST = "the warehouse lease ends in May, draft a renewal letter"
@@ -59,6 +62,18 @@ def resends(hermes, request=REQUEST, **fields):
         session(hermes, request, "The rent is 4,200 EUR, so I will", **fields),
         session(hermes, request, "It is saved as ~/letters/renewal.odt.", "thanks", "You are welcome.", **fields),
     ]
+
+
+def claude_code_session(vault, at, cwd, reply):
+    """Another harness's session `other`, with the usual request, put straight into the vault."""
+    bot = Bot(key="k", machine=vault.machine, machine_name="here", harness="claude_code", profile="claude", home="/x")
+    messages = [
+        Message(id=f"m{n}", session="other", position=int(at * 1e6) + n + 1, role=role, text=text, at=at)
+        for n, (role, text) in enumerate([("human", REQUEST), ("bot", reply)])
+    ]
+    batch = Batch(sessions=[Session(id="other", channel="cli", started_at=at, cwd=cwd)], messages=messages)
+    with vault.write() as transaction:
+        write_batch(transaction, enrol(transaction, vault.settings, bot), batch)
 
 
 def tables(home):

@@ -12,12 +12,9 @@ import pytest
 from filelock import FileLock
 
 from hermarium import disk
-from hermarium.model import Batch, Bot, Message, Session
 from hermarium.tidy import bundles
-from hermarium.vault.registry import enrol
-from hermarium.vault.writer import write_batch
 from tests.support.commands import Hermarium
-from tests.tidy.homes import REQUEST, digest, listed, resends, session, tables, text_of
+from tests.tidy.homes import REQUEST, claude_code_session, digest, listed, resends, session, tables, text_of
 
 MODES = pytest.mark.parametrize("mode", [[], ["--delete-originals"]], ids=["hide", "delete"])
 SECRET = "sk-" + "Ab3" * 12
@@ -57,7 +54,7 @@ def test_a_merge_of_chat_sessions_is_a_terminal_session_of_their_profile(profile
 
 
 @MODES
-def test_what_a_merge_repeats_is_counted_and_found_once_in_any_vault(hermes, hermarium, tmp_path, mode):
+def test_what_a_merge_repeats_is_counted_and_found_once_in_any_vault(each_engine, hermes, hermarium, tmp_path, mode):
     pair = resends(hermes)
     [before] = hermarium.json("bots")
     merged = hermarium.json("compact", "--apply", *mode)[0]["merged"]
@@ -89,18 +86,7 @@ def test_tidy_takes_its_own_output_only_when_asked_and_then_archives_its_digest(
 
 def test_another_harness_joins_the_target_profiles_terminal_sessions(hermes, hermarium, vault):
     own = session(hermes, REQUEST, None, cwd="/office")
-    identity = {"key": "k", "machine": vault.machine, "machine_name": "here", "home": "/x"}
-    said = [("human", REQUEST), ("bot", f"I wrote renewal.md, with the key {SECRET}.")]
-    messages = [
-        Message(
-            id=f"m{n}", session="other", position=int(hermes.now * 1e6) + n + 1, role=role, text=text, at=hermes.now
-        )
-        for n, (role, text) in enumerate(said)
-    ]
-    with vault.write() as transaction:
-        bot = enrol(transaction, vault.settings, Bot(harness="claude_code", profile="claude-code", **identity))
-        other = Session(id="other", channel="cli", started_at=hermes.now, cwd="/office")
-        write_batch(transaction, bot, Batch(sessions=[other], messages=messages))
+    claude_code_session(vault, hermes.now, "/office", f"I wrote renewal.md, with the key {SECRET}.")
     [outcome] = hermarium.json("compact", "--apply", "--delete-originals")
     assert outcome["sessions"] == [own, "other"]
     assert "I wrote renewal.md, with the key [REDACTED]" in text_of(hermes, outcome["merged"])

@@ -92,9 +92,9 @@ def test_a_reply_is_unwrapped_or_asked_for_again(hermes, hermarium, advisor, fir
         Fail(500),
         Fail(None),
         Fail(400, "context length"),
-        digest(" "),
+        digest("..."),
     ],
-    ids=["unclosed think", "empty", "no fields", "cut off", "error", "hang-up", "always too long", "blank"],
+    ids=["unclosed think", "empty", "no fields", "cut off", "error", "hang-up", "always too long", "placeholder"],
 )
 def test_a_model_that_fails_leaves_the_originals_untouched(hermes, hermarium, advisor, reply):
     resends(hermes)

@@ -1,12 +1,15 @@
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermarium.vault import OWNER
+from hermarium.vault.queries.sessions import find_session
 from tests.support.model_server import Hold, ModelServer, Tool
 from tests.support.real_hermes import RealHermes
-from tests.tidy.homes import REQUEST, tables
+from tests.tidy.homes import REQUEST, claude_code_session, tables
 
 SEARCH = """
 from hermes_state import SessionDB
@@ -49,6 +52,18 @@ def test_hermes_resumes_a_merged_session_and_finds_all_as_it_was_after_a_restore
     assert "Hermes" in system["content"] and prompt["content"] == "what is left to do?"
     assert hermarium.json("bots")[0]["messages"] == bot["messages"] + 2
     assert "continued" in hermarium.json("restore", outcome["bundle"])["notes"][0]
+
+
+def test_hermes_resumes_a_merge_of_its_own_session_and_one_of_another_harness(real, hermarium, vault):
+    own = real.chat(REQUEST).session
+    hermarium.run("sync")
+    with vault.read(OWNER) as view:
+        cwd = find_session(view, own).cwd
+    claude_code_session(vault, time.time(), cwd, "I wrote renewal.md.")
+    [outcome] = hermarium.json("compact", "--apply")
+    real.chat("where is it?", resume=outcome["merged"])
+    assert outcome["sessions"] == [own, "other"]
+    assert "I wrote renewal.md." in json.dumps(real.model.main_requests[-1].messages)
 
 
 def test_a_turn_in_flight_survives_a_merge_and_its_restore(real, hermarium):

@@ -36,7 +36,7 @@ def merge(hermarium, *mode):
 
 
 @MODES
-def test_restore_leaves_every_table_as_it_was(tangled, hermarium, mode):
+def test_restore_leaves_every_table_as_it_was(each_engine, tangled, hermarium, mode):
     before, counts = tables(tangled.home), hermarium.json("bots")
     outcome = merge(hermarium, *mode)
     assert outcome["sessions"] == tangled.originals and tangled.child in listed(tangled)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 
 from hermarium.settings import Clustering
+from hermarium.sync import _collecting_rarely
 from hermarium.tidy.conversations import Conversation, Profile
 from hermarium.tidy.resends import resend_groups
 from hermarium.tidy.similarity import scored_pairs
@@ -12,6 +13,7 @@ from hermarium.tidy.similarity import scored_pairs
 DEFAULT_THRESHOLD = 0.01
 
 
+@_collecting_rarely()
 def clusters(conversations: Sequence[Conversation], settings: Clustering) -> list[list[Conversation]]:
     """`conversations` are oldest first, and so is each cluster. The latest cluster comes first."""
     by_profile = defaultdict[Profile, list[Conversation]](list)
@@ -38,20 +40,23 @@ class _Clustering:
         for first, *others in resend_groups(self._conversations, self._largest):
             for resend in others:
                 self._join(numbers[first], numbers[resend])
-        queue = [offer for one in self._members for offer in self._offers(one) if offer[1] < offer[2]]
+        # Joining never brings a third cluster closer, so a stale offer is too good, and is put right in its turn.
+        queue = list(filter(None, map(self._best_offer, self._members)))
         heapify(queue)
         while queue:
-            rank, one, other = heappop(queue)
-            if one in self._members and other in self._members and self._closeness(one, other) == -rank:
+            _, one, other = offer = heappop(queue)
+            if one not in self._members:
+                continue
+            if other in self._members and self._closeness(one, other) == -offer[0]:
                 self._join(one, other)
-                for offer in self._offers(one):
-                    heappush(queue, offer)
+            if renewed := self._best_offer(one):
+                heappush(queue, renewed)
         joined = [sorted(members) for members in self._members.values() if len(members) > 1]
         return [[self._conversations[index] for index in members] for members in joined]
 
-    def _offers(self, one: int) -> list[tuple[float, int, int]]:
-        rated = [(self._closeness(one, other), other) for other in self._ties[one]]
-        return [(-closeness, one, other) for closeness, other in rated if closeness >= self._threshold]
+    def _best_offer(self, one: int) -> tuple[float, int, int] | None:
+        closeness, other = max([(self._closeness(one, other), other) for other in self._ties[one]], default=(-1, one))
+        return (-closeness, one, other) if closeness >= self._threshold else None
 
     def _closeness(self, one: int, other: int) -> float:
         """The mean score between their members, or -1 if they may not be joined."""

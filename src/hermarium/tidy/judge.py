@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
 from msgspec.structs import replace
 
 from hermarium.redact import mask
@@ -16,26 +16,27 @@ from hermarium.vault import Vault
 Verdict = Literal["duplicate", "continuation", "related_not_mergeable", "unrelated"]
 MERGEABLE = ("duplicate", "continuation")
 
-_TASK = """You are shown excerpts of numbered sessions between a person and an assistant. Sort them into groups.
-Give each group one verdict:
+# It gives no example of a reply, since a small model would copy it, verdict and all.
+_TASK = """You are shown excerpts of numbered sessions between a person and an assistant. Sort them into groups
+of two or more, and leave out any that fits none. Give each group one verdict:
 - duplicate: the same request about the same thing, made again.
 - continuation: one piece of work, carried on in a later session.
 - related_not_mergeable: the same subject, template or error, but another goal, customer, folder, date or cause.
 - unrelated: nothing of substance in common. A shared greeting or preamble counts for nothing.
 Duplicates and continuations will be merged, so in doubt keep sessions apart. A session is in at most one group.
-Reply with JSON alone, where confidence is from 0 to 1:
-{"groups": [{"sessions": [1, 2], "reason": "one sentence", "verdict": "duplicate", "confidence": 0.9}]}"""
+Reply with JSON alone: an object whose "groups" is a list. Each group has "sessions" (their numbers), "reason" (one
+sentence), "verdict" and "confidence" (from 0 to 1)."""
 
 
 class Group(Struct):
-    sessions: Annotated[list[int], Meta(min_length=1, max_length=64)]  # Numbered from 1.
+    sessions: list[int]  # Numbered from 1.
     reason: Annotated[str, Meta(min_length=1, max_length=600)]
     verdict: Verdict
     confidence: Annotated[float, Meta(ge=0, le=1)]
 
 
 class Ruling(Struct):
-    groups: Annotated[list[Group], Meta(max_length=64)]
+    groups: list[Group]
 
 
 def judge(vault: Vault, model: Model, cluster: Sequence[Conversation]) -> list[Group]:
@@ -66,6 +67,13 @@ def _heeded(vault: Vault, ruling: Ruling) -> list[Group]:
     return [heeded(group) for group in ruling.groups if len(group.sessions) > 1]
 
 
+def _tightest_shape(count: int) -> type:
+    """For servers that enforce a schema: it leaves a small model no room to invent sessions."""
+    numbers = Annotated[list[Annotated[int, Meta(ge=1, le=count)]], Meta(min_length=2, max_length=count)]
+    group: Any = defstruct("Group", [("sessions", numbers)], bases=(Group,))
+    return defstruct("Ruling", [("groups", Annotated[list[group], Meta(max_length=count // 2)])])
+
+
 def _ask(vault: Vault, model: Model, cluster: Sequence[Conversation]) -> Ruling:
     def check(ruling: Ruling) -> None:
         named = [number for group in ruling.groups for number in group.sessions]
@@ -78,7 +86,7 @@ def _ask(vault: Vault, model: Model, cluster: Sequence[Conversation]) -> Ruling:
             _excerpt(number, each, min(share, excerpt_length(vault, each))) for number, each in enumerate(cluster, 1)
         ]
         try:
-            return model.ask(_TASK, "\n\n".join(excerpts), Ruling, check)
+            return model.ask(_TASK, "\n\n".join(excerpts), Ruling, check, _tightest_shape(len(cluster)))
         except Overflow:
             if (share := min(share, max(map(len, excerpts))) // 2) < SMALLEST_PART // 2:
                 raise

@@ -49,11 +49,13 @@ class Model:
         # Servers differ in what they take, so each that is refused gives way to the next.
         self._manners: list[Literal["unthinking", "schema", "bare"]] = ["unthinking", "schema", "bare"]
 
-    def ask(self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id) -> T:
-        """`check` raises ValueError for an answer of the right shape that is still no good."""
+    def ask(
+        self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, shape: type | None = None
+    ) -> T:
+        """`check` raises ValueError for an answer that is no good. `shape` is a stricter `kind` to ask for."""
         complaint = ""
         for _ in range(2):
-            reply = self._complete(f"{task}\n{_UNTRUSTED}{complaint}", plain(mask(material)), kind)
+            reply = self._complete(f"{task}\n{_UNTRUSTED}{complaint}", plain(mask(material)), shape or kind)
             try:
                 answer = msgspec.json.decode(_record_in(reply), type=kind, strict=False)
                 check(answer)

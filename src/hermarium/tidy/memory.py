@@ -16,6 +16,7 @@ from hermarium.tidy import answers, archive, llm, places
 from hermarium.tidy.archive import Archive
 from hermarium.tidy.llm import Model, ModelError, Unreachable
 from hermarium.tidy.manifest import Change
+from hermarium.tidy.naming import has_words
 from hermarium.vault import Vault
 from hermarium.vault.words import fold, words_of
 
@@ -25,8 +26,8 @@ _HEADER = f"{_MARK}\n# Memory\n\nFindings from earlier sessions, newest first. T
 _TASK = """From this digest of past sessions, take the findings that will still matter in later work: decisions, lasting
 facts, patterns and pitfalls. Leave out passing events, and whatever was cancelled or reversed except as such.
 Each has a topic of 2 to 5 words that names one question, not its answer, and a finding of one or two past-tense
-sentences with exact paths, commands and figures. Reply with JSON alone:
-{"findings": [{"topic": "Backup schedule", "finding": "..."}]}"""
+sentences with exact paths, commands and figures. Reply with JSON alone: an object whose "findings" is a list, which
+may be empty, of objects with a "topic" and a "finding"."""
 _KNOWN = "\nA finding that updates or reverses one of these must use its topic word for word, and will replace it:\n"
 _MOST_KNOWN = 20
 
@@ -131,7 +132,7 @@ def _by_topic(findings: list[_Finding]) -> Topics:
         topic, finding = (" ".join(mask(text).split()) for text in (each.topic, each.finding))
         key = " ".join(words_of(fold(topic)))
         earlier = topics[key][1] if key in topics else ""
-        if key and finding not in earlier:
+        if key and has_words(finding) and finding not in earlier:
             topics[key] = topic, f"{earlier} {finding}".strip()
     return topics
 

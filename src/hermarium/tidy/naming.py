@@ -27,8 +27,12 @@ def is_junk(title: str | None, session_id: str | None = None) -> bool:
     return title is None or title == session_id or _JUNK.fullmatch(title.strip()) is not None
 
 
+def has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
 def check_title(title: str) -> None:
-    if is_junk(title) or "\n" in title.strip():
+    if is_junk(title) or not has_words(title) or "\n" in title.strip():
         raise ValueError("the title must be one line of plain words")
 
 

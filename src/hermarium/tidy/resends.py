@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from os.path import commonprefix
 
+from hermarium.sync import _collecting_rarely
 from hermarium.tidy.conversations import Conversation
 from hermarium.vault.words import fold, words_of
 
@@ -85,6 +86,7 @@ class _Attempt:
         return brief or any(mark in self.answer for mark in "?？؟")
 
 
+@_collecting_rarely()
 def resend_groups(conversations: Sequence[Conversation], largest: int) -> list[list[Conversation]]:
     """`conversations` are oldest first, and so is each group."""
     groups: list[list[_Attempt]] = []
@@ -111,7 +113,7 @@ def _is_resend(earlier: _Attempt, later: _Attempt) -> bool:
     gap = later.conversation.started_at - earlier.conversation.last_at
     if gap > _EVENTUALLY or (earlier.lead and later.lead and earlier.lead != later.lead):
         return False
-    if earlier.request != later.request and not (earlier.unfinished and _is_retyped(earlier.request, later.request)):
+    if earlier.request != later.request and not (_is_retyped(earlier.request, later.request) and earlier.unfinished):
         return False
     if gap > _SOON and earlier.answer and not _is_restated(earlier.answer, later.answer):
         return False
@@ -127,6 +129,8 @@ def _is_restated(answer: str, again: str) -> bool:
 def _is_retyped(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     """The same words with a slip of the fingers mended, or with a remark such as "sorry, again" around them."""
     extra = len(second) - len(first)
+    if first[0] not in second and first[-1] not in second:
+        return False
     if extra == 0:
         differing = ((one, other) for one, other in zip(first, second, strict=True) if one != other)
         return _is_slip(*next(differing)) and next(differing, None) is None

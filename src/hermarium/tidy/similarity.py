@@ -6,9 +6,9 @@ Each is compared with a bounded number of others, so the work grows with their n
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
 from itertools import chain, pairwise
 from operator import itemgetter
+from sys import intern
 
 from hermarium.tidy.conversations import Conversation
 from hermarium.vault.words import fold, words_of
@@ -31,12 +31,12 @@ def scored_pairs(conversations: Sequence[Conversation]) -> dict[Pair, float]:
     """Scores of up to 1, by places in `conversations`, which are oldest first."""
     vectors = _vectors(conversations)
     places = [(each.cwd, each.audience if each.in_hermes else None) for each in conversations]
-    crowds = Counter(places)
+    crowds, times = Counter(places), [(each.started_at, each.last_at) for each in conversations]
     scores = {}
     for earlier, later in _candidates(conversations, vectors, places):
         one, other = vectors[earlier], vectors[later]
         words = sum([one[term] * other[term] for term in one.keys() & other.keys()])
-        gap = max(conversations[later].started_at - conversations[earlier].last_at, 0)
+        gap = max(times[later][0] - times[earlier][1], 0)
         nearness = 1 / (1 + (gap / _FORTNIGHT) ** 2)
         # Sharing a folder or chat says the more, the fewer share it.
         shared = any(places[earlier]) and places[earlier] == places[later]
@@ -80,16 +80,16 @@ def _vectors(conversations: Sequence[Conversation]) -> list[Vector]:
         weights = {term: math.sqrt(count) * rarity[term] for term, count in counts.pop().items()}
         length = math.hypot(*weights.values())
         shared = [(term, weight / length) for term, weight in weights.items() if holders[term] > 1]
-        vectors.append(dict(nlargest(_TERMS_KEPT, shared, key=itemgetter(1))))
+        vectors.append(dict(sorted(shared, key=itemgetter(1), reverse=True)[:_TERMS_KEPT]))
     return vectors[::-1]
 
 
 def _terms(conversation: Conversation) -> Counter[str]:
     text = fold("\n".join([conversation.title or "", *(line.text[:_LONGEST_LINE] for line in conversation.lines)]))
     words = words_of(text)
-    terms = Counter([word[:_STEM] if word.isalpha() else word for word in words if len(word) > 1])
+    terms = Counter([intern(word[:_STEM] if word.isalpha() else word) for word in words if len(word) > 1])
     if not text.isascii():
         # Folding has spaced out the scripts that have no spaces. Their words are mostly two characters long.
         single = [word if len(word) == 1 and not word.isascii() else "" for word in words]
-        terms.update(one + other for one, other in pairwise(single) if one and other)
+        terms.update(intern(one + other) for one, other in pairwise(single) if one and other)
     return terms

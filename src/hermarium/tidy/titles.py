@@ -23,7 +23,7 @@ from hermarium.tidy.naming import check_title, derived_title, is_junk
 from hermarium.vault import OWNER, Vault
 
 _TASK = """Give this session between a person and an assistant a title of 3 to 8 plain words, in its own language.
-Reply with JSON alone: {"title": "..."}"""
+Reply with JSON alone: an object with a "title"."""
 
 
 class Retitled(Struct, kw_only=True):
