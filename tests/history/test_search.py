@@ -24,9 +24,9 @@ FINDS = {
     "林桂": [],
     "docker": [
         ("human", "去桂林修改docker配置"),
-        ("tool", 'terminal {"command":"docker ps"} {"output": "up beetles"}'),
+        ("tool", "terminal command: docker ps output: up beetles"),
     ],
-    "beetles": [("tool", 'terminal {"command":"docker ps"} {"output": "up beetles"}')],
+    "beetles": [("tool", "terminal command: docker ps output: up beetles")],
     "inside": [("human", "NUL\ufffdinside")],
     "disk AND": [],
     '"point 3" fine': [("bot", "On point 3: fine.")],

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hermarium.codec import loads
 from hermarium.days import DAY
 from hermarium.model import Message, ToolCall
 
@@ -18,8 +19,7 @@ _DAY_BITS = 17
 TOOL_TIER, NOTICE_TIER, SAID_TIER, NAME_TIER = range(4)
 _TIERS = {"tool": TOOL_TIER, "notice": NOTICE_TIER, "title": NAME_TIER, "file": NAME_TIER}
 
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{1000,}")
-_ESCAPE = re.compile(r"\\(?:u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|u([0-9a-f]{4})|[nrt\\])", re.IGNORECASE)
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}")
 
 
 class Chunk(NamedTuple):
@@ -49,24 +49,33 @@ def chunks_of(message: Message) -> Iterator[Chunk]:
 
 
 def tool_text(call: ToolCall) -> str:
+    return f"{call.name}\n{_readable(call.arguments)}\n{_readable(call.result or '')}"
+
+
+def _readable(text: str) -> str:
     """Arguments and results are mostly JSON, whose escapes would glue an "n" to the first word of each line."""
-    text = f"{call.name} {call.arguments}\n{call.result or ''}"
-    if "\\u" in text or "\\\\" in text:
-        return _ESCAPE.sub(_unescaped, text)
-    return text.replace("\\n", "\n").replace("\\t", "\t")
+    if not text.startswith(("{", "[")):
+        return text
+    try:
+        return _flattened(loads(text))
+    except (ValueError, RecursionError):  # Cut short, most likely.
+        return text.replace("\\n", "\n")
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    high, low, point = escape.groups()
-    if high:
-        return bytes.fromhex(high + low).decode("utf-16-be")
-    return chr(int(point, 16)) if point else {"n": "\n", "t": "\t", "r": "\r", "\\": "\\"}.get(escape[0][1], escape[0])
+def _flattened(value: object) -> str:
+    if isinstance(value, dict):
+        return "\n".join([f"{key}: {item if type(item) is str else _flattened(item)}" for key, item in value.items()])
+    if isinstance(value, list):
+        return "\n".join(map(_flattened, value))
+    return "" if value is None else str(value)
 
 
 def _cut(kind: str, tool_call: int | None, text: str) -> list[Chunk]:
+    # Looking for a long stretch with no space is far quicker than the pattern.
+    if len(text) > 2000 and any(text.find(" ", at, at + 500) < 0 for at in range(0, len(text) - 500, 500)):
+        text = _BASE64.sub(lambda run: " " * len(run[0]), text)
     if len(text) <= LENGTH:
         return [Chunk(kind, tool_call, 0, text)]
-    text = _BASE64.sub(lambda run: " " * len(run[0]), text)
     pieces, start = [], 0
     while True:
         end = _word_edge(text, start + LENGTH)

@@ -75,7 +75,8 @@ class SyntheticHome:
             fields |= {"session_key": key, "chat_id": chat[0], "chat_type": kind, "display_name": chat[1]}
             fields |= {"user_id": chat[0] if kind == "dm" else "1", "origin_json": dumps(origin)}
             route = dumps({"session_key": key, "session_id": fields["id"], "origin": origin})
-            self.database.execute("REPLACE INTO gateway_routing VALUES (?, ?, ?)", (key, route, self.now))
+            routed = "REPLACE INTO gateway_routing (session_key, entry_json, updated_at) VALUES (?, ?, ?)"
+            self.database.execute(routed, (key, route, self.now))
         defaults = {"source": source, "started_at": self.now, "model": self.model, "billing_provider": self.provider}
         self.insert("sessions", defaults | fields)
         return str(fields["id"])
