@@ -206,7 +206,7 @@ def _add_subagents(trace: Trace, step: Step, following: Step | None, runs: Seque
     """A subagent belongs to the tool call that names it or holds its brief, or else to the one that was running."""
     earliest = (step.previous.at if step.previous and not step.attempts else step.at) - 1
     latest = following.at if following else float("inf")
-    for child in trace.subagents:
+    for child in (child for child in trace.children if child.relation == "subagent"):
         run = next((each for each in runs if each.result and child.id in each.result.text), None)
         if run is None and earliest <= child.started_at <= latest + _SPAWNS_WITHIN:
             brief = _brief_of(trace, child)

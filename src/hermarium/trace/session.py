@@ -11,7 +11,7 @@ from hermarium.trace.blocks import Block, Item
 from hermarium.trace.contents import Contents
 from hermarium.trace.outline import Node, Step, Turn, comparable, is_rewritten
 from hermarium.vault import View
-from hermarium.vault.queries.sessions import StoredSession, children_of, find_session
+from hermarium.vault.queries.sessions import StoredSession, children_of, find_session, parent_of
 
 
 class Trace:
@@ -72,5 +72,11 @@ class Trace:
         return self.session.relation == "continuation"
 
     @cached_property
-    def subagents(self) -> list[StoredSession]:
-        return [child for child in children_of(self.view, self.session) if child.relation == "subagent"]
+    def children(self) -> list[StoredSession]:
+        return children_of(self.view, self.session)
+
+    @cached_property
+    def relatives(self) -> list[StoredSession]:
+        """The session that this one came from, and those that its conversation goes on in."""
+        parent = parent_of(self.view, self.session)
+        return [*filter(None, [parent]), *(child for child in self.children if child.relation == "continuation")]

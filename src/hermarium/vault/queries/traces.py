@@ -1,10 +1,11 @@
 """What trace reads of a session, beyond the records themselves."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 
+from hermarium.codec import plain
 from hermarium.model import Message, Row, Usage
 from hermarium.vault.queries import records
 from hermarium.vault.queries.sessions import StoredSession
@@ -82,3 +83,14 @@ def token_totals(view: View, sessions: Iterable[StoredSession]) -> dict[int, Usa
         for group in in_groups(session.row_id for session in sessions)
         for row_id, fresh, output, read, written in view.all(query.where(usage.c.session_id.in_(group)))
     }
+
+
+def session_choices(view: View, words: str, limit: int) -> Sequence[Any]:
+    """The id, bot, title and channel of the latest sessions. Cron runs and subagents come up only when sought."""
+    sessions, bots = view.sessions, view.bots
+    named = (sessions.c.title, sessions.c.uid, sessions.c.channel, sessions.c.chat_name, bots.c.alias)
+    wanted = [or_(*(name.icontains(word, autoescape=True) for name in named)) for word in plain(words).split()[:8]]
+    foreground = [sessions.c.channel.not_in(("cron", "subagent")), sessions.c.relation.is_distinct_from("subagent")]
+    query = select(sessions.c.uid.label("id"), bots.c.alias.label("bot"), sessions.c.title, sessions.c.channel)
+    query = query.join(bots, bots.c.id == sessions.c.bot_id).where(*(wanted or foreground))
+    return view.all(query.order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit))

@@ -1,0 +1,1 @@
+from tests.support.captured import host  # noqa: F401
