@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import json
 import sys
+import uuid
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ class MockHost:
 
     def __init__(self, home):
         self.home, self.profile = home, ContextVar("profile", default=home)
-        self.hooks, self._numbers = {}, itertools.count(1)
+        self.hooks = {}
         self.gateway = Gateway(self)
         constants = SimpleNamespace(
             get_hermes_home=self.profile.get,
@@ -29,6 +30,7 @@ class MockHost:
         )
         self._modules = {
             "hermes_constants": constants,
+            "gateway.platforms.base": SimpleNamespace(BasePlatformAdapter=type(self.gateway.adapter)),
             "hermes_cli.plugins": SimpleNamespace(VALID_HOOKS=HOOKS),
             "hermes_cli.config": SimpleNamespace(read_raw_config=lambda: read_yaml(self.profile.get() / "config.yaml")),
         }
@@ -39,6 +41,7 @@ class MockHost:
         sys.modules.update(self._modules, hosted=plugin)
         spec.loader.exec_module(plugin)
         plugin.register(SimpleNamespace(register_hook=self.hooks.setdefault, register_middleware=self.hooks.setdefault))
+        self.gateway.adapter.set_message_handler(self.gateway.receive)
         return self
 
     def __exit__(self, *_):
@@ -51,7 +54,7 @@ class MockHost:
 
     def call(self, session, request, reply="", tools=(), usage=None, error=None, turn="turn", **context):
         """One attempt. Each of `tools` is an id, a name and arguments."""
-        context = {"api_request_id": f"api:{next(self._numbers)}", "api_mode": "chat_completions"} | context
+        context = {"api_request_id": uuid.uuid4().hex, "api_mode": "chat_completions"} | context
         context |= {"session_id": session, "turn_id": turn, "model": request.get("model"), "platform": "cli"}
         response = object()
         assert self.hooks["llm_execution"](request=request, next_call=lambda _: response, **context) is response
@@ -71,7 +74,8 @@ class Gateway:
     """With one Telegram adapter. Only user 42 is accepted, and `session` is the one that the chat is in."""
 
     def __init__(self, host):
-        self._host, self.adapter, self.config, self.session = host, Adapter(), None, None
+        self._host, self.config, self.session = host, None, None
+        self.adapter = type("Adapter", (Adapter,), {})()  # The plugin patches the class, so each host has its own.
         self.session_store = SimpleNamespace(peek_session_id=lambda _: self.session)
 
     def _adapter_for_source(self, source):
@@ -100,6 +104,9 @@ class Gateway:
 
 class Adapter:
     platform, ids = SimpleNamespace(value="telegram"), itertools.count(1)
+
+    def set_message_handler(self, handler):
+        pass
 
     async def handle_message(self, event):
         pass

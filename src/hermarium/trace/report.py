@@ -1,13 +1,11 @@
 """A whole session's trace, and the list of sessions, in the shape that the command and the JSON routes give."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct
 
-from hermarium.codec import json_object
 from hermarium.history import links
-from hermarium.history.sessions import moment
+from hermarium.history.sessions import ShownToolCall, moment, shown
 from hermarium.model import Message, Usage
 from hermarium.trace.calls import CallSummary, summary_fields
 from hermarium.trace.findings import Findings, findings_of
@@ -41,15 +39,8 @@ class Meta(Struct, kw_only=True):
     url: str
 
 
-class ToolStep(Struct):
-    name: str
-    arguments: Any
-    result: str | None
-    failed: bool
-
-
 class ReportedCall(CallSummary, kw_only=True):
-    tools: list[ToolStep]
+    tools: list[ShownToolCall]
 
 
 class ReportedTurn(Struct, kw_only=True):
@@ -91,10 +82,7 @@ def report_of(trace: Trace) -> Report:
 def reported_call(trace: Trace, number: int) -> ReportedCall:
     step = trace.step(number)
     reply = trace.contents.reply(step)
-    tools = [
-        ToolStep(call.name, json_object(call.arguments) or call.arguments, call.result, call.failed)
-        for call in (reply.tool_calls if reply else [])
-    ]
+    tools = shown(reply, []).tool_calls if reply else []
     return ReportedCall(**summary_fields(trace, step, reply), tools=tools)  # type: ignore[arg-type]
 
 
