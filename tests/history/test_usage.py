@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from hermarium.model import Batch, Call, Usage
@@ -109,3 +111,24 @@ def test_usage_is_broken_down_and_the_api_agrees_with_the_command(profile, herma
 def test_a_period_names_its_days(hermes, hermarium, period, days):
     report = hermarium.json("usage", "--period", period, "--until", "2026-03-10")
     assert (report["since"], report["until"]) == days
+
+
+def test_a_running_app_agrees_with_a_fresh_count_as_old_sessions_go_on(each_engine, hermes, hermarium):
+    old = spend(hermes, (6,), actual_cost_usd=3, title="Begun long ago")
+    spend(hermes, actual_cost_usd=4)
+    hermarium.run("sync")
+    with hermarium.app() as client:
+
+        def agreed():
+            fresh = hermarium.json("usage", "--since", "2026-06-01"), hermarium.json("bots")
+            assert (client.get("/api/usage?since=2026-06-01").json(), client.get("/api/bots").json()) == fresh
+            return [(each["title"], each["totals"]["cost"]) for each in fresh[0]["conversations"]]
+
+        assert agreed() == [(None, 4), ("Begun long ago", 3)]
+        hermes.now = time.time() - 3600
+        continuation = hermes.compress(old, "Summary", rotate=True)
+        hermes.turn(continuation, "Today", "Yes.", [("terminal", {}, "done")])
+        hermes.update(continuation, input_tokens=10, actual_cost_usd=2)
+        assert agreed() == [("Begun long ago", 5), (None, 4)]
+        hermarium.run("forget", "--session", old, "--confirm")
+        assert agreed() == [(None, 4), (None, 2)]

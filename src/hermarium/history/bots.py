@@ -4,9 +4,10 @@ from datetime import date
 
 from msgspec import Struct
 
+from hermarium.history.calendar import daily_counts
 from hermarium.model import Problem
 from hermarium.vault import View
-from hermarium.vault.queries.activity import file_counts, messages_by_day
+from hermarium.vault.queries.activity import file_counts
 from hermarium.vault.queries.bots import all_bots, find_bot, problems_by_bot
 
 
@@ -26,7 +27,8 @@ class BotSummary(Struct, kw_only=True):
 
 
 def bot_summaries(view: View, only: str | None = None) -> list[BotSummary]:
-    by_day, files, problems = messages_by_day(view), file_counts(view), problems_by_bot(view)
+    bots, files, problems = [find_bot(view, only)] if only else all_bots(view), file_counts(view), problems_by_bot(view)
+    by_day = {bot.row_id: daily_counts(view, bot.row_id) for bot in bots}
     return [
         BotSummary(
             id=bot.id,
@@ -36,13 +38,13 @@ def bot_summaries(view: View, only: str | None = None) -> list[BotSummary]:
             home=bot.home,
             model=bot.model,
             provider=bot.provider,
-            messages=sum(by_day.get(bot.row_id, {}).values()),
-            days=len(by_day.get(bot.row_id, {})),
+            messages=sum(by_day[bot.row_id].values()),
+            days=len(by_day[bot.row_id]),
             files=files.get(bot.row_id, 0),
-            last_day=max(by_day.get(bot.row_id, {}), default=None),
+            last_day=max(by_day[bot.row_id], default=None),
             errors=problems.get(bot.row_id, []),
         )
-        for bot in ([find_bot(view, only)] if only else all_bots(view))
+        for bot in bots
     ]
 
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from hermarium import days
-from hermarium.history.memo import until_changed
+from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
 from hermarium.vault import View
 from hermarium.vault.queries.activity import SessionDay, messages_by_day, sessions_by_day
 from hermarium.vault.queries.sessions import StoredSession
@@ -70,7 +70,13 @@ def lane_of(session: SessionDay | StoredSession) -> Lane:
 @until_changed
 def daily_counts(view: View, bot_id: int) -> dict[date, int]:
     """Oldest first."""
-    return messages_by_day(view, view.activity.c.bot_id == bot_id).get(bot_id, {})
+    counts = Counter[date]()
+    for sessions in settled_and_live(bot_id):
+        counts.update(_messages_by_day(view, sessions))
+    return dict(sorted(counts.items()))
+
+
+_messages_by_day = until_sessions_change(messages_by_day)
 
 
 def months_of(view: View, bot_id: int) -> list[Month]:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from hermarium.history import links
 from hermarium.history.calendar import daily_counts, today
 from hermarium.history.memo import until_changed
-from hermarium.history.usage import Totals, bot_usage
+from hermarium.history.totals import Totals
+from hermarium.history.usage import bot_usage
 from hermarium.model import File, Problem
 from hermarium.redact import mask
 from hermarium.vault import View

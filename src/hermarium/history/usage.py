@@ -1,10 +1,10 @@
 """Tokens and cost over a range of days: by day, bot, model, channel, tool and conversation."""
 
 import heapq
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from typing import Literal, Self, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,65 +13,17 @@ from hermarium.history import links
 from hermarium.history.apportion import Share, shares_of
 from hermarium.history.bots import bot_row_id
 from hermarium.history.calendar import last_of_month, today
-from hermarium.history.memo import until_changed
+from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
 from hermarium.history.prices import priced
+from hermarium.history.totals import Totals, dearest_first, each_summed, expense, merged, summed
 from hermarium.vault import View
+from hermarium.vault.queries.activity import Sessions
 from hermarium.vault.queries.bots import all_bots
-from hermarium.vault.queries.spending import SessionUse, session_use, tool_use
+from hermarium.vault.queries.spending import session_use, tool_use
 
-K = TypeVar("K")
 Period = Literal["30-days", "this-month", "last-month", "year"]
 
 _LISTED = 10
-
-
-class Totals(Struct, gc=False):
-    """`input` excludes cached tokens, and `output` includes reasoning."""
-
-    calls: int = 0
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    tokens: int = 0
-    cache_hit_rate: float | None = None
-    cost: float | None = None  # US dollars, for the usage that has a price. None if none has.
-    estimated: bool = False  # The cost is not what a provider billed, or is apportioned.
-    apportioned: bool = False  # The tokens are a guess at part of a session.
-    unpriced: bool = False  # Some usage has no price, so the cost is only part of the bill.
-
-    @classmethod
-    def of(cls, share: Share) -> Self:
-        usage = share.usage
-        return cls(
-            usage.calls,
-            usage.input,
-            usage.output,
-            usage.cache_read,
-            usage.cache_write,
-            cost=usage.cost,
-            estimated=usage.cost is not None and (usage.cost_estimated or share.apportioned),
-            apportioned=share.apportioned,
-            unpriced=usage.cost is None,
-        )
-
-
-def summed(parts: Iterable[Totals]) -> Totals:
-    total = Totals()
-    for part in parts:
-        total.calls += part.calls
-        total.input += part.input
-        total.output += part.output
-        total.cache_read += part.cache_read
-        total.cache_write += part.cache_write
-        total.estimated |= part.estimated
-        total.apportioned |= part.apportioned
-        total.unpriced |= part.unpriced
-        if part.cost is not None:
-            total.cost = (total.cost or 0) + part.cost
-    sent = total.input + total.cache_read + total.cache_write
-    total.tokens, total.cache_hit_rate = sent + total.output, total.cache_read / sent if sent else None
-    return total
 
 
 class ToolUse(Struct):
@@ -105,7 +57,21 @@ class BotUsage(Struct):
     by_day: dict[date, Totals]
     by_model: dict[str, Totals]
     by_channel: dict[str, Totals]
+    tools: list[ToolUse]  # A name may come twice.
     dearest: list[tuple[str, str | None, Totals]]
+
+
+class _Link(Struct, gc=False):
+    continues: str | None
+    title: str | None
+
+
+class _Part(Struct):
+    """What some of a bot's sessions used."""
+
+    usage: BotUsage
+    by_conversation: dict[str, Totals]
+    chains: dict[str, _Link]  # By session.
 
 
 def days_of(view: View, period: Period, since: date | None = None, until: date | None = None) -> tuple[date, date]:
@@ -127,7 +93,7 @@ def usage_report(view: View, since: date, until: date, bot: str | None = None) -
 @until_changed
 def _report(view: View, bot_id: int | None, since: date, until: date) -> UsageReport:
     bots = {bot.id: bot_usage(view, bot.row_id, since, until) for bot in all_bots(view) if bot_id in (None, bot.row_id)}
-    tools = [ToolUse(*row) for row in tool_use(view, bot_id, since, until)]
+    tools = _tools_summed(tool for usage in bots.values() for tool in usage.tools)
     conversations = [
         ConversationUse(bot, session, title, links.session_page(bot, session), totals)
         for bot, usage in bots.items()
@@ -138,23 +104,41 @@ def _report(view: View, bot_id: int | None, since: date, until: date) -> UsageRe
         since=since,
         until=until,
         totals=summed(by_bot.values()),
-        by_day=dict(sorted(_merged(usage.by_day for usage in bots.values()).items())),
-        by_bot=_dearest_first(by_bot),
-        by_model=_dearest_first(_merged(usage.by_model for usage in bots.values())),
-        by_channel=_dearest_first(_merged(usage.by_channel for usage in bots.values())),
+        by_day=dict(sorted(merged(usage.by_day for usage in bots.values()).items())),
+        by_bot=dearest_first(by_bot),
+        by_model=dearest_first(merged(usage.by_model for usage in bots.values())),
+        by_channel=dearest_first(merged(usage.by_channel for usage in bots.values())),
         tools=sorted(tools, key=lambda tool: (-tool.calls, tool.name))[:_LISTED],
         failing_tools=sorted((tool for tool in tools if tool.failed), key=lambda t: (-t.failed, t.name))[:_LISTED],
-        conversations=heapq.nlargest(_LISTED, conversations, key=lambda each: _expense(each.totals)),
+        conversations=heapq.nlargest(_LISTED, conversations, key=lambda each: expense(each.totals)),
     )
 
 
 @until_changed
 def bot_usage(view: View, bot_id: int, since: date, until: date) -> BotUsage:
-    sessions = {session.id: session for session in session_use(view, bot_id, since, until)}
+    settled, live = (_part(view, sessions, since, until) for sessions in settled_and_live(bot_id))
+    chains = ChainMap(live.chains, settled.chains)
+    # A live session may continue a settled conversation, which can then join the dearest.
+    continued = [{_first_of_chain(first, chains): totals} for first, totals in live.by_conversation.items()]
+    candidates = {first for first, _, _ in settled.usage.dearest}.union(*continued) & settled.by_conversation.keys()
+    conversations = merged([{first: settled.by_conversation[first] for first in candidates}, *continued])
+    return BotUsage(
+        merged([settled.usage.by_day, live.usage.by_day]),
+        merged([settled.usage.by_model, live.usage.by_model]),
+        merged([settled.usage.by_channel, live.usage.by_channel]),
+        settled.usage.tools + live.usage.tools,
+        _dearest(conversations, chains),
+    )
+
+
+@until_sessions_change
+def _part(view: View, which: Sessions, since: date, until: date) -> _Part:
+    sessions = session_use(view, which, since, until)
+    chains = {session.id: _Link(session.continues, session.title) for session in sessions}
     by_day = defaultdict[date, list[Totals]](list)
     by_model, by_channel, by_conversation = (defaultdict[str, list[Totals]](list) for _ in range(3))
-    for session in sessions.values():
-        conversation = _first_of_chain(session, sessions)
+    for session in sessions:
+        conversation = _first_of_chain(session.id, chains)
         for day, usage, apportioned in shares_of(session):
             if since <= day <= until:
                 totals = Totals.of(Share(day, priced(usage, view.vault.settings.prices, day), apportioned))
@@ -162,18 +146,28 @@ def bot_usage(view: View, bot_id: int, since: date, until: date) -> BotUsage:
                 by_model[usage.model or "unknown"].append(totals)
                 by_channel[session.channel].append(totals)
                 by_conversation[conversation].append(totals)
-    dearest = heapq.nlargest(_LISTED, _each_summed(by_conversation).items(), key=lambda item: _expense(item[1]))
-    return BotUsage(
-        _each_summed(by_day),
-        _each_summed(by_model),
-        _each_summed(by_channel),
-        [(session, sessions[session].title, totals) for session, totals in dearest],
-    )
+    tools, conversations = [ToolUse(*row) for row in tool_use(view, which, since, until)], each_summed(by_conversation)
+    dearest = _dearest(conversations, chains)
+    whole = BotUsage(each_summed(by_day), each_summed(by_model), each_summed(by_channel), tools, dearest)
+    return _Part(whole, conversations, chains)
+
+
+def _dearest(conversations: Mapping[str, Totals], chains: Mapping[str, _Link]) -> list[tuple[str, str | None, Totals]]:
+    found = heapq.nlargest(_LISTED, conversations.items(), key=lambda item: (expense(item[1]), item[0]))
+    return [(first, chains[first].title, totals) for first, totals in found]
+
+
+def _tools_summed(tools: Iterable[ToolUse]) -> list[ToolUse]:
+    by_name: dict[str, ToolUse] = {}
+    for tool in tools:
+        total = by_name.setdefault(tool.name, ToolUse(tool.name, 0, 0))
+        total.calls, total.failed = total.calls + tool.calls, total.failed + tool.failed
+    return list(by_name.values())
 
 
 def by_month(by_day: Mapping[date, Totals]) -> dict[date, Totals]:
     """Each month under its first day."""
-    return _merged({day.replace(day=1): totals} for day, totals in by_day.items())
+    return merged({day.replace(day=1): totals} for day, totals in by_day.items())
 
 
 def steps_of(since: date, until: date, monthly: bool) -> list[tuple[date, date]]:
@@ -185,29 +179,8 @@ def steps_of(since: date, until: date, monthly: bool) -> list[tuple[date, date]]
     return steps
 
 
-def _first_of_chain(session: SessionUse, sessions: Mapping[str, SessionUse]) -> str:
-    seen = {session.id}
-    while session.continues in sessions and session.continues not in seen:
-        session = sessions[session.continues or ""]
-        seen.add(session.id)
-    return session.id
-
-
-def _each_summed(groups: Mapping[K, list[Totals]]) -> dict[K, Totals]:
-    return {key: summed(parts) for key, parts in groups.items()}
-
-
-def _merged(tables: Iterable[Mapping[K, Totals]]) -> dict[K, Totals]:
-    groups = defaultdict[K, list[Totals]](list)
-    for table in tables:
-        for key, totals in table.items():
-            groups[key].append(totals)
-    return _each_summed(groups)
-
-
-def _expense(totals: Totals) -> tuple[float, int]:
-    return totals.cost or 0, totals.tokens
-
-
-def _dearest_first(table: Mapping[str, Totals]) -> dict[str, Totals]:
-    return dict(sorted(table.items(), key=lambda item: _expense(item[1]), reverse=True))
+def _first_of_chain(session: str, chains: Mapping[str, _Link]) -> str:
+    seen = {session}
+    while (earlier := chains[session].continues) and earlier in chains and earlier not in seen:
+        seen.add(session := earlier)
+    return session

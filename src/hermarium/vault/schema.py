@@ -97,7 +97,7 @@ sessions = Table(
     Column("fields", Packed),
     *_optional(Text, "fingerprint", "cursor"),
     Index("sessions_by_uid", "uid", "bot_id", unique=True),
-    Index("sessions_by_time", "bot_id", "last_at"),
+    Index("sessions_by_time", "bot_id", "last_at", "seq"),
     Index("sessions_by_parent", "parent"),
     Index("sessions_by_seq", "seq"),
 )
@@ -155,7 +155,7 @@ tool_calls = Table(
     *_required(Double, "at"),
     *_required(Boolean, "failed"),
     *_optional(Packed, "arguments", "result"),
-    Index("tool_calls_by_name", "name", "at", "bot_id", "failed"),
+    Index("tool_calls_by_session", "session_id", "name", "at", "failed"),
     sqlite_with_rowid=False,
 )
 unanswered_calls = Index("unanswered_calls", tool_calls.c.session_id, sqlite_where=tool_calls.c.result.is_(None))

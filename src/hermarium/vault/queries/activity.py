@@ -1,5 +1,6 @@
 """How much was said, and on which days."""
 
+from collections import Counter
 from datetime import date
 from typing import NamedTuple
 
@@ -25,14 +26,32 @@ class SessionDay(NamedTuple):
     last_at: float
 
 
-def messages_by_day(view: View, *conditions: ColumnElement[bool]) -> dict[int, dict[date, int]]:
-    """For each bot, how many messages people and the bot exchanged on each day, oldest first."""
+class Sessions(NamedTuple):
+    """A bot's sessions that were last active before a moment or, with `later`, since."""
+
+    bot_id: int
+    moment: float
+    later: bool
+
+    def condition(self, view: View) -> ColumnElement[bool]:
+        last_at = view.sessions.c.last_at
+        return (view.sessions.c.bot_id == self.bot_id) & (
+            last_at >= self.moment if self.later else last_at < self.moment
+        )
+
+
+def version_of(view: View, which: Sessions) -> tuple[int, int]:
+    """Changes when one of the sessions does, or joins or leaves them."""
+    count, total = view.first(select(func.count(), func.sum(view.sessions.c.seq)).where(which.condition(view)))
+    return count, total
+
+
+def messages_by_day(view: View, which: Sessions) -> Counter[date]:
+    """How many messages people and the bot exchanged. A day with only notices is there, with none."""
     activity, day = view.activity, day_number(view.zone)
-    query = select(activity.c.bot_id, day, func.sum(activity.c.messages)).where(*conditions)
-    counts: dict[int, dict[date, int]] = {}
-    for bot_id, number, count in view.all(query.group_by(activity.c.bot_id, day).order_by(activity.c.bot_id, day)):
-        counts.setdefault(bot_id, {})[days.from_number(number)] = int(count)
-    return counts
+    own = activity.c.session_id.in_(select(view.sessions.c.id).where(which.condition(view)))
+    counted = view.all(select(day, func.sum(activity.c.messages)).where(own).group_by(day))
+    return Counter({days.from_number(number): int(count) for number, count in counted})
 
 
 def file_counts(view: View) -> dict[int, int]:

@@ -5,12 +5,12 @@ from datetime import date
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import CompoundSelect, case, func, select, union
+from sqlalchemy import Select, case, exists, func, select
 
 from hermarium import days
 from hermarium.model import Usage
 from hermarium.vault.packing import USAGE_COLUMNS
-from hermarium.vault.queries.activity import in_days
+from hermarium.vault.queries.activity import Sessions
 from hermarium.vault.scope import View
 from hermarium.vault.sql import day_number
 
@@ -29,9 +29,9 @@ class SessionUse(Struct):
     captured: list[tuple[date, str, Usage]] = []  # Each call's day, purpose and usage.
 
 
-def session_use(view: View, bot_id: int, first: date, last: date) -> list[SessionUse]:
+def session_use(view: View, which: Sessions, first: date, last: date) -> list[SessionUse]:
     sessions, usage, activity, calls = view.sessions, view.usage, view.activity, view.calls
-    wanted, day = _active(view, bot_id, first, last), day_number(view.zone)
+    wanted, day = _active(view, which, first, last), day_number(view.zone)
     continues = case((sessions.c.relation == "continuation", sessions.c.parent))
     described = select(*sessions.c["id", "started_at", "uid", "title", "channel", "model"], continues)
     found = {
@@ -52,24 +52,24 @@ def session_use(view: View, bot_id: int, first: date, last: date) -> list[Sessio
     return list(found.values())
 
 
-def tool_use(view: View, bot_id: int | None, first: date, last: date) -> list[tuple[str, int, int]]:
+def tool_use(view: View, which: Sessions, first: date, last: date) -> list[tuple[str, int, int]]:
     """Each tool's name, calls and failures."""
     calls, since, until = view.tool_calls, days.start_of(first, view.zone), days.end_of(last, view.zone)
     query = select(calls.c.name, func.count(), func.count(case((calls.c.failed, 1))))
-    query = query.where(calls.c.at >= since, calls.c.at < until, *([calls.c.bot_id == bot_id] if bot_id else []))
+    query = query.where(
+        calls.c.session_id.in_(_active(view, which, first, last)), calls.c.at >= since, calls.c.at < until
+    )
     return [(name, count, failed) for name, count, failed in view.all(query.group_by(calls.c.name))]
 
 
-def _active(view: View, bot_id: int, first: date, last: date) -> CompoundSelect[Any]:
+def _active(view: View, which: Sessions, first: date, last: date) -> Select[Any]:
+    """Those that may have used something in these days. A captured call can come after the last message."""
     sessions, activity, calls = view.sessions, view.activity, view.calls
     since, until = days.start_of(first, view.zone), days.end_of(last, view.zone)
-    return union(
-        select(activity.c.session_id).where(activity.c.bot_id == bot_id, in_days(view, first, last)),
-        select(calls.c.session_id).where(calls.c.bot_id == bot_id, calls.c.at.between(since, until)),
-        select(sessions.c.id).where(
-            sessions.c.bot_id == bot_id, sessions.c.last_at >= since, sessions.c.started_at.between(since, until)
-        ),
-    )
+    called = select(calls.c.session_id).where(calls.c.bot_id == which.bot_id, calls.c.at.between(since, until))
+    spoke = exists().where(activity.c.session_id == sessions.c.id, activity.c.slot < int(until // days.SLOT))
+    overlaps = (sessions.c.last_at >= since) & ((sessions.c.started_at < until) | spoke.correlate_except(activity))
+    return select(sessions.c.id).where(which.condition(view), overlaps | sessions.c.id.in_(called)).correlate(None)
 
 
 def _usage(values: Sequence[Any]) -> Usage:
