@@ -12,7 +12,8 @@ _FAMILIES = {
     "trace": "trace capture",
     "discover": "discover",
     "tidy": "cluster compact rename-titles dream restore purge-archive skill",
-    "bridge": "connect mcp",
+    "connect": "connect",
+    "mcp": "mcp",
     "remote": "push token",
     "ops": "doctor check forget backup service",
 }

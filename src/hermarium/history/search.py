@@ -1,6 +1,7 @@
 """Search across bots. Whatever is typed is a valid query."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 
 from msgspec import Struct
@@ -10,7 +11,6 @@ from hermarium.codec import plain
 from hermarium.history import links
 from hermarium.history.bots import bot_row_id
 from hermarium.history.sessions import moment
-from hermarium.redact import mask
 from hermarium.vault import View
 from hermarium.vault.queries.search import Filters, Match, find_matches
 from hermarium.vault.words import Term, find_terms, parse_query
@@ -46,9 +46,9 @@ def search(
     tools: bool = True,
     limit: int = 20,
     offset: int = 0,
-    masked: bool = False,
+    mask: Callable[[str], str] | None = None,
 ) -> list[Hit]:
-    """`until` is the last day included. `masked` is for another reader: a secret that a snippet cuts stays hidden."""
+    """`until` is the last day included. `mask` hides secrets from another reader, before a snippet can cut one."""
     filters = Filters(
         bot_id=bot_row_id(view, bot),
         since=days.start_of(since, view.zone) if since else None,
@@ -58,7 +58,7 @@ def search(
         tools=tools,
     )
     terms = parse_query(query)
-    matches = find_matches(view, terms, filters, limit, offset, mask if masked else None) if terms else []
+    matches = find_matches(view, terms, filters, limit, offset, mask) if terms else []
     return [_hit(view, match, terms) for match in matches]
 
 

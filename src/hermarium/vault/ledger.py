@@ -78,11 +78,11 @@ class Ledger:
             return records.rows_of(view, session_id, session, current, with_content=False)
 
     def last_position(self, session_id: int) -> int:
+        """A captured message has its place by its time alone, so rows that come later may stand before it."""
         messages = schema.messages
+        stored = select(messages.c.position).where(messages.c.session_id == session_id, ~messages.c.captured)
         with self.vault.read(OWNER) as view:
-            return int(
-                view.value(select(func.max(messages.c.position)).where(messages.c.session_id == session_id)) or 0
-            )
+            return int(view.value(stored.order_by(messages.c.position.desc()).limit(1)) or 0)
 
     def unanswered(self, session_id: int) -> dict[str, list[str]]:
         """By call id, the messages whose tool calls still wait for a result."""

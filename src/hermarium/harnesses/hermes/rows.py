@@ -15,7 +15,7 @@ from hermarium.model import COMPACTION, Message, Row, RowStatus, Session, ToolCa
 
 PARTS_MARK = "\0json:"  # Content that is a list of parts, not plain text.
 _TYPED_KINDS = (None, "steer", "skill_invocation")  # The values of `display_kind` that hold a person's words.
-_TERMINAL_CHANNELS = ("cli", "tui", "cron", "subagent", "acp", "unknown")
+_TERMINAL_CHANNELS = ("cli", "tui", "cron", "subagent", "acp", "mcp", "unknown")
 
 
 class _Outcome(msgspec.Struct):
