@@ -25,7 +25,7 @@ _CAUSES = {
     "system": "the system prompt changed",
     "compaction": "a compaction rewrote the context",
     "messages": "an earlier message changed",
-    "unchanged": "nothing changed, so the provider's cache had probably expired",
+    "unchanged": "nothing changed, yet the provider read less from its cache",
 }
 
 

@@ -187,7 +187,7 @@ def _drain_spools(
     homes = {(bot.id, bot.home) for bot in (*before, *local_bots(vault)) if bot.harness == "hermes"}
     for bot_id, home in sorted(homes):
         spool, its_pass = SpoolReader(vault.folder, Path(home)), by_bot.get(bot_id)
-        imported = bool(its_pass and its_pass.importer.messages and spool.folder.exists())
+        imported = its_pass is not None and spool.folder.exists()
         if imported or has_captured(spool, ripe_only=ripe_only):
             from hermarium.sync.capture import Drain  # Most runs have no use for it.
 

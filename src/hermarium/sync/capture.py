@@ -28,7 +28,7 @@ class Drain:
         self.events: list[Problem] = []
 
     def run(self, *, imported: bool, ripe_only: bool) -> None:
-        """`imported` says that rows have just come in, which may repeat messages that were captured earlier."""
+        """`imported` says that rows may have come in that repeat messages that were captured earlier."""
         try:
             pending = self._spool.pending(ripe_only=ripe_only)
             if imported or pending:

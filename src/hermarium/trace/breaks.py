@@ -53,8 +53,7 @@ def usage_of(trace: Trace, step: Step) -> Usage | None:
     """The provider's counts: captured, or stored with the reply by a harness that does so."""
     if step.usage or not step.message:
         return step.usage
-    if step.message not in trace.contents.messages:
-        trace.contents.load_messages([step.message])
+    trace.contents.load_messages([step.message])
     reply = trace.contents.messages.get(step.message)
     return reply.usage if reply else None
 

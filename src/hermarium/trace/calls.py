@@ -204,7 +204,10 @@ def _field(key: str, text: str) -> Field:
 
 def _add_subagents(trace: Trace, step: Step, following: Step | None, runs: Sequence[ToolRun]) -> None:
     """A subagent belongs to the tool call that names it or holds its brief, or else to the one that was running."""
-    earliest = (step.previous.at if step.previous and not step.attempts else step.at) - 1
+    before = step
+    while not step.attempts and before.previous and before.turn == step.turn:
+        before = before.previous  # An old Hermes stamps all of a turn's rows at its end.
+    earliest = before.at - 1 if before.turn < step.turn or step.attempts else 0
     latest = following.at if following else float("inf")
     for child in (child for child in trace.children if child.relation == "subagent"):
         run = next((each for each in runs if each.result and child.id in each.result.text), None)

@@ -41,8 +41,8 @@ class Contents:
             self._sent[node] = [self._wire(node.part)] if node.part else self._rebuilt(node, rows)
 
     def load_messages(self, uids: Iterable[str | None]) -> None:
-        wanted = (uid for uid in uids if uid and uid not in self.messages)
-        self.messages |= traces.messages_named(self._view, self._session.bot_id, wanted)
+        if wanted := [uid for uid in uids if uid and uid not in self.messages]:
+            self.messages |= traces.messages_named(self._view, self._session.bot_id, wanted)
 
     def load_values(self, ids: Iterable[str | None]) -> None:
         found = traces.part_texts(self._view, self._session, (id for id in ids if id and id not in self._values))
