@@ -185,11 +185,12 @@ def test_one_server_captures_each_profile_that_opted_in_and_its_subagents(real, 
 
 
 def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium, home):
+    real.configure(display={"platforms": {"telegram": {"tool_progress": "all"}}})
     hermarium.run("capture", "install")
     report, lease, busy = home / "report.txt", b"%PDF the lease", Hold("Done thinking.")
     report.write_bytes(b"the report")
     model.script("read this", f"Here it is.\nMEDIA:{report}")
-    model.script("think hard", busy)
+    model.script("think hard", Tool("terminal", command="echo pondering"), busy)
     model.script("meanwhile", "Heard you.")
     with Telegram() as phone, real.gateway(phone, HERMES_GATEWAY_BUSY_INPUT_MODE="queue"):
         phone.send_document("lease.pdf", lease, "read this", "application/pdf")
@@ -199,6 +200,7 @@ def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium,
         phone.delivered("Gateway Status")
         phone.say("think hard")
         assert busy.reached.wait(60)
+        phone.delivered("echo pondering")
         phone.say("meanwhile")
         eventually(
             lambda: any(b"meanwhile" in path.read_bytes() for path in hermarium.folder.glob("spool/*/events/*.chat"))
@@ -218,6 +220,16 @@ def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium,
     assert hermarium.json("bots")[0]["files"] == 2
     humans = [each["text"] for each in messages if each["role"] == "human"]
     assert sorted(humans) == ["/status", "meanwhile", "read this", "think hard"]
-    for words in ("Here it is.", "Gateway Status", "Heard you."):
+    for words in ("Here it is.", "Gateway Status", "echo pondering", "Heard you."):
         assert sum(words in each["text"] for each in messages) == 1, words
     assert traced(hermarium, session["id"]) == received(model.main_requests)
+
+
+def test_a_background_review_is_traced_as_a_side_job(real, model, hermarium):
+    real.configure(memory={"memory_enabled": True, "nudge_interval": 1}, platform_toolsets={"cli": ["memory"]})
+    hermarium.run("capture", "install")
+    with real.serve() as served, conversation(served) as turn:
+        session = turn("Hello")
+        eventually(lambda: len(calls_of(hermarium, session)) == len(model.main_requests) == 2)
+    assert [(call["turn"], call["purpose"]) for call in calls_of(hermarium, session)] == [(1, "main"), (1, "review")]
+    assert traced(hermarium, session) == received(model.main_requests)

@@ -12,6 +12,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,13 @@ from .files import copied
 from .host import contained, spool_of
 from .spool import Spool
 
-_DELIVERIES = (
+_TEXT_DELIVERIES = (
     *("send", "edit_message", "send_or_update_status", "send_private_notice", "send_clarify", "send_slash_confirm"),
-    *("send_exec_approval", "send_update_prompt", "send_document", "send_image", "send_image_file", "send_animation"),
-    *("send_multiple_images", "send_voice", "send_video"),
+    *("send_exec_approval", "send_update_prompt"),
+)
+_FILE_DELIVERIES = (
+    *("send_document", "send_image", "send_image_file", "send_animation", "send_multiple_images"),
+    *("send_voice", "send_video"),
 )
 _TEXTS = ("title", "content", "caption", "message", "question", "prompt", "description", "command")
 _PATHS = ("file_path", "image_path", "audio_path", "video_path", "image_url", "animation_url")
@@ -65,19 +69,24 @@ class ChatRecorder:
         if gateway is None or vars(adapter).get("_hermarium_watched"):
             return
         adapter._hermarium_watched = True
-        for name in ("handle_message", *_DELIVERIES):
+        for name in ("handle_message", *_TEXT_DELIVERIES, *_FILE_DELIVERIES):
             if inspect.iscoroutinefunction(method := getattr(adapter, name, None)):
-                wrap = self._receiving if name == "handle_message" else self._delivering
-                setattr(adapter, name, functools.wraps(method)(wrap(adapter, gateway, method)))
+                if name == "handle_message":
+                    wrapper = self._receiving(adapter, gateway, method)
+                else:
+                    wrapper = self._delivering(adapter, gateway, method, sends_files=name in _FILE_DELIVERIES)
+                setattr(adapter, name, functools.wraps(method)(wrapper))
 
     def _receiving(self, adapter: Any, gateway: Any, method: Any) -> Callable[..., Any]:
         async def receive(*arguments: Any, **keywords: Any) -> Any:
-            await _aside(self._received, adapter, gateway, *arguments, **keywords)
+            event = next(iter([*arguments, *keywords.values()]), None)
+            record = functools.partial(self._received, adapter, gateway, event)
+            await _run(record, copies_files=bool(getattr(event, "media_urls", None)))
             return await method(*arguments, **keywords)
 
         return receive
 
-    def _delivering(self, adapter: Any, gateway: Any, method: Any) -> Callable[..., Any]:
+    def _delivering(self, adapter: Any, gateway: Any, method: Any, *, sends_files: bool) -> Callable[..., Any]:
         async def deliver(*arguments: Any, **keywords: Any) -> Any:
             nested, token = _delivering.get(), _delivering.set(True)  # One method may fall back on another.
             try:
@@ -85,7 +94,8 @@ class ChatRecorder:
             finally:
                 _delivering.reset(token)
             if not nested and getattr(result, "success", True):
-                await _aside(self._delivered, adapter, gateway, method, arguments, keywords, result)
+                record = functools.partial(self._delivered, adapter, gateway, method, arguments, keywords, result)
+                await _run(record, copies_files=sends_files)
             return result
 
         return deliver
@@ -122,7 +132,7 @@ class ChatRecorder:
         links = [place for place in places if place.startswith(("http://", "https://"))]
         paths = [unquote(each[7:]) if each.startswith("file://") else each for each in places if each not in links]
         text = "\n\n".join([*(str(given[name]) for name in _TEXTS if given.get(name)), *links])
-        from_model = places or any(text[:_OPENING].rstrip(" ▉") in reply for reply in list(self._replies))
+        from_model = places or any(text.lstrip()[:_OPENING].rstrip(" ▉") in reply for reply in list(self._replies))
         message = given.get("message_id") or getattr(result, "message_id", None) or uuid.uuid4().hex
         thread = (given.get("metadata") or {}).get("thread_id")
         if source and thread and str(source.thread_id) != str(thread):
@@ -138,12 +148,12 @@ class ChatRecorder:
             spool.add("chat", _place(adapter, gateway, given["chat_id"], source) | said, durable=True)
 
 
-async def _aside(record: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
-    """Off the event loop, since a file may be large; on it while Python shuts down and starts no thread."""
-    try:
-        await asyncio.to_thread(record, *arguments, **keywords)
-    except RuntimeError:
-        record(*arguments, **keywords)
+async def _run(record: Callable[[], None], *, copies_files: bool) -> None:
+    """Files are copied off the event loop. Text is not, because each wait is a new place for Hermes to be cancelled."""
+    if copies_files:
+        with suppress(RuntimeError):  # Python starts no thread while it shuts down.
+            return await asyncio.shield(asyncio.to_thread(record))
+    return record()
 
 
 def _spool_for(gateway: Any, source: Any) -> Spool | None:

@@ -88,7 +88,9 @@ def _differences(trace: Trace, previous: Step, step: Step) -> Iterator[CacheBrea
 
 
 def _first_block(step: Step, cause: Cause, old: Sequence[Block], new: Sequence[Block]) -> Iterator[CacheBreak]:
-    for was, now in zip_longest(old, new, fillvalue=Block("other", "")):
+    pairs = list(zip_longest(old, new, fillvalue=Block("other", "")))
+    # A section that comes or goes also changes the blank lines at the end of the one before it.
+    for was, now in sorted(pairs, key=lambda pair: pair[0].text.rstrip() == pair[1].text.rstrip()):
         if was != now:
             added = now.title and all(block.title != now.title for block in old)
             place = now.title if added or not was.text else was.title
