@@ -154,6 +154,7 @@ def test_what_was_forgotten_does_not_come_back_from_the_spool(hermes, host, chat
     hermes.turn(chat, "Hello", "Hi")
     hermarium.run("forget", "--session", chat, "--confirm")
     (home / "note.txt").write_bytes(b"a late note")
+    host.gateway.receive(hermes.now, "Send a late note")
     host.gateway.deliver(hermes.now, "send_document", home / "note.txt")
     host.call(chat, {"messages": [{"role": "user", "content": "a late note"}]})
     assert hermarium.json("sessions") == []
