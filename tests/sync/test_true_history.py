@@ -244,3 +244,13 @@ def test_a_prompt_that_a_compaction_moves_into_its_tail_is_a_copy(hermes, hermar
     summary = {"role": "user", "content": "[CONTEXT SUMMARY]: So far."}
     hermes.copy(session, [summary, *calls[4:6], prompt, *calls[6:]], keep_times=False)
     assert [text for text, *_ in states(hermarium, session)] == ["Please count", *[""] * 5, "So far."]
+
+
+def test_a_rotation_in_the_middle_of_a_turn_of_tool_calls_doubles_nothing(hermes, hermarium):
+    session = hermes.session()
+    hermes.row(session, "user", "Please count")
+    for _ in range(3):
+        for number in range(5):
+            hermes.tool(session, "count", {"number": number}, "counted")
+        session = hermes.compress(session, f"Until {hermes.now}", head=1, rotate=True)
+    assert hermarium.json("bots")[0]["messages"] == 16

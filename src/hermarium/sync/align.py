@@ -199,7 +199,7 @@ class Aligner:
         if not opening and (summary.signature, summary.at) in self._by_time and summary.at < self._latest:
             return None  # An old summary, replayed.
         head.keep(cut)
-        if opening and cut and head.reaches_end_of(context):
+        if opening and cut and all(item.doubtful for item in context[head.end :]):
             return None  # A whole copy, compacted afterwards.
         tail = self._tail(context, head.end, cut + 1, summary.at)
         burst = all(abs(items[index + 1].at - items[index].at) <= _BURST for index in range(cut))

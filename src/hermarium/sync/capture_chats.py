@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hermarium.codec import plain, stable_id
-from hermarium.harnesses.hermes.media import Media, original_name
+from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.hermes.spool import ChatEvent, SpooledFile, SpoolReader
 from hermarium.model import Batch, Chat, File, Message, Session
 from hermarium.sync.capture_twins import DELIVERED_WITHIN, STORED_WITHIN, same_file, twin_of
@@ -157,4 +157,4 @@ def _time_of(event: ChatEvent) -> float:
 
 
 def _path_of(file: SpooledFile) -> str:
-    return plain(Media(Path(), Path(), ()).cache_path(file.path) or file.path)
+    return plain(cache_path(file.path) or file.path)

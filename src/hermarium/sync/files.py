@@ -96,7 +96,7 @@ class FileTaker:
             for file in files:
                 if (file.size is None or file.size < status.st_size) and file.id not in self._forgotten:
                     filled = self._with_bytes(file, attachment)
-                    if filled != file:
+                    if filled != file and filled.sha256:
                         self._keep(filled)
 
     @staticmethod

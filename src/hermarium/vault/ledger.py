@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, select, update
 
 from hermarium.model import Batch, File, Message, MessageMark, Problem, Row
 from hermarium.vault import OWNER, Transaction, Vault, schema

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.source import Source
+from hermarium.plugin.takeable import root_of
 from hermarium.settings import Settings
 
 ROOT_PROFILE = "default"
@@ -16,7 +17,7 @@ def places(settings: Settings) -> list[Path]:
     if database := _chosen_database(settings):
         return [database]
     if home := _variable("HERMES_HOME") or settings.sources.hermes.home:
-        return [_root_of(home)]
+        return [root_of(home)]
     # Hermes on Windows kept its home in the user's folder until 0.16, so both may exist.
     app_data = _variable("LOCALAPPDATA")
     return [*([app_data / "hermes"] if app_data else []), Path.home() / ".hermes"]
@@ -35,20 +36,15 @@ def profiles(settings: Settings) -> list[HermesSource]:
 
 
 def _source(settings: Settings, home: Path, database: Path) -> HermesSource:
-    root = _root_of(home)
-    return HermesSource(ROOT_PROFILE if home == root else home.name, home, root, database, settings.files.allow_dirs)
+    return HermesSource(ROOT_PROFILE if home == root_of(home) else home.name, home, database, settings.files.allow_dirs)
 
 
 def _is_home(home: Path) -> bool:
-    if home != _root_of(home) and not _PROFILE_NAME.fullmatch(home.name):
+    if home != root_of(home) and not _PROFILE_NAME.fullmatch(home.name):
         return False
     # One that we may not look into counts, so that the failure is reported.
     closed = os.path.isdir(home) and not os.access(home, os.X_OK)  # noqa: PTH112
     return closed or any(os.path.lexists(home / name) for name in ("state.db", "config.yaml"))
-
-
-def _root_of(home: Path) -> Path:
-    return home.parent.parent if home.parent.name == "profiles" else home
 
 
 def _chosen_database(settings: Settings) -> Path | None:

@@ -8,8 +8,8 @@ import msgspec
 from hermarium import disk
 from hermarium.codec import checksum, dumps
 from hermarium.errors import HermariumError
-from hermarium.harnesses.hermes.lineage import Lineage
-from hermarium.harnesses.hermes.media import Media
+from hermarium.harnesses.hermes.lineage import Head, Lineage
+from hermarium.harnesses.hermes.media import Media, cache_path
 from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.rows import RowReader
 from hermarium.harnesses.hermes.sessions import session_of
@@ -17,6 +17,7 @@ from hermarium.harnesses.hermes.store import NO_ROWS, Store, Tally
 from hermarium.harnesses.readonly import database_stamp
 from hermarium.harnesses.source import OVERLAP, Attachment, Entry, Listing, Source, Survey, Transcript
 from hermarium.model import Problem
+from hermarium.plugin.takeable import MEDIA_FOLDERS
 from hermarium.settings import read_yaml
 
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
@@ -33,16 +34,18 @@ class HermesSource(Source):
     harness = "hermes"
     replays = True
 
-    def __init__(self, profile: str, home: Path, root: Path, database: Path, allow_dirs: Sequence[Path]) -> None:
+    def __init__(self, profile: str, home: Path, database: Path, allow_dirs: Sequence[Path]) -> None:
         super().__init__(profile, home)
         self.database, self.config = database, home / "config.yaml"
         self.routes_file = home / "sessions" / "sessions.json"
-        self._media = Media(home, root, allow_dirs)
+        self._allow_dirs, self._media = allow_dirs, Media(home, allow_dirs)
+        self._watched = [self.config, self.routes_file, *(home / name for name in MEDIA_FOLDERS)]
         self._store: Store | None = None
+        self._parsed_heads: dict[int, Head] = {}
         self._lineage = Lineage([], [])
 
     def stamp(self) -> str:
-        return f"{database_stamp(self.database)} {disk.stamp(self.config, self.routes_file, *self._media.folders)}"
+        return f"{database_stamp(self.database)} {disk.stamp(*self._watched)}"
 
     def survey(self, memo: str | None) -> Survey:
         noted = msgspec.json.decode(memo or "{}", type=_Memo)
@@ -60,7 +63,7 @@ class HermesSource(Source):
 
     def _listings(self, store: Store) -> Iterator[Listing]:
         tallies = store.tallies()
-        heads = store.heads(tallies)
+        heads = store.heads(tallies, self._parsed_heads)
         self._lineage = Lineage(heads, store.routes(self.routes_file))
         for head in heads:
             tally, place = tallies.get(head.id, NO_ROWS), self._lineage.place_of(head.id)
@@ -126,10 +129,10 @@ class HermesSource(Source):
     def close(self) -> None:
         if self._store:
             self._store.close()
-        self._store, self._lineage = None, Lineage([], [])
+        self._store, self._lineage, self._media = None, Lineage([], []), Media(self.home, self._allow_dirs)
 
     def cache_path(self, attachment: Attachment) -> str | None:
-        return self._media.cache_path(attachment.path)
+        return cache_path(attachment.path)
 
     def locate(self, attachment: Attachment, at: float) -> Path | str:
         return self._media.locate(attachment.path, at)

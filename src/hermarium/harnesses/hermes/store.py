@@ -74,17 +74,24 @@ class Store:
         query = f"SELECT {self._tally} FROM messages WHERE session_id = ? AND +id <= ?"
         return _tally(self._database.all(query, (session_id, through))[0])
 
-    def heads(self, tallies: Mapping[str, Tally]) -> list[Head]:
-        """Every session, and one for each id that has rows but no session: real databases have many."""
+    def heads(self, tallies: Mapping[str, Tally], parsed: dict[int, Head]) -> list[Head]:
+        """Every session, and one for each id that has rows but no session: real databases have many.
+
+        `parsed` carries unchanged ones over from the last call.
+        """
         names = [name for name in self._database.columns("sessions") if name != "system_prompt"]
         prompt = "octet_length(system_prompt)" if "system_prompt" in self._database.columns("sessions") else "0"
         query = f"SELECT rowid, {prompt}, {quoted(names)} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT 1000"
-        heads, after = {}, -_LAST_ID
+        before, after = dict(parsed), -_LAST_ID
+        parsed.clear()
         while page := self._database.all(query, (after,)):
             after = page[-1][0]
-            for _, *values in page:
-                head = Head.of(dict(zip(names, values[1:], strict=True)), checksum(repr(values)))
-                heads[head.id] = head
+            for row in page:
+                key = hash(row)
+                parsed[key] = before.get(key) or Head.of(
+                    dict(zip(names, row[2:], strict=True)), checksum(repr(row[1:]))
+                )
+        heads = {head.id: head for head in parsed.values()}
         orphans = [Head.of({"id": key, "started_at": tallies[key].last_at}, 0) for key in tallies.keys() - heads.keys()]
         return [*heads.values(), *orphans]
 
