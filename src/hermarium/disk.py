@@ -1,6 +1,7 @@
 """Private files that survive a crash."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,7 +42,7 @@ def publish(draft: Path, path: Path) -> None:
 
 
 def stamp(*paths: Path) -> str:
-    """Changes whenever one of the files does, without opening any."""
+    """Changes whenever one of the files does, without opening any. An empty file is as good as none."""
     marks = []
     for path in paths:
         try:
@@ -49,5 +50,9 @@ def stamp(*paths: Path) -> str:
         except (FileNotFoundError, NotADirectoryError):
             marks.append("-")
         else:
-            marks.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}" if status.st_size else "-")
+            marks.append(
+                f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+                if status.st_size or stat.S_ISDIR(status.st_mode)
+                else "-"
+            )
     return " ".join(marks)

@@ -232,3 +232,12 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
 class Problem(Struct, frozen=True):
     source: str
     message: Id
+
+
+class SyncReport(Struct):
+    """What one sync added or changed."""
+
+    sessions: int = 0
+    messages: int = 0
+    files: int = 0
+    errors: list[Problem] = []

@@ -1,6 +1,7 @@
 """Sync beside sources that are busy, damaged, replaced or moved."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -18,12 +19,27 @@ NOTHING = {"sessions": 0, "messages": 0, "files": 0, "errors": []}
 def test_a_sync_reports_what_it_added_and_one_with_no_change_writes_nothing(hermes, hermarium):
     session = hermes.session()
     hermes.turn(session, hermes.document("a.pdf", PDF) + "Here", "Thanks.")
+    os.utime(hermes.home / "state.db-wal", (hermes.now, hermes.now))  # A commit that is just made gets a second look.
+    os.utime(hermes.home / "state.db", (hermes.now, hermes.now))
     assert hermarium.json("sync") == {"sessions": 1, "messages": 2, "files": 1, "errors": []}
     before = (hermarium.folder / "vault.db").read_bytes()
     assert hermarium.json("sync") == NOTHING
     assert (hermarium.folder / "vault.db").read_bytes() == before
     hermes.row(session, "user", "One more")
     assert hermarium.json("sync") == NOTHING | {"sessions": 1, "messages": 1}
+
+
+def test_a_sync_with_unchanged_sources_still_notices_a_lost_vault_or_new_settings(hermes, hermarium):
+    hermes.turn(hermes.session(), "Hello", "Hi.")
+    hermes.close()
+    os.utime(hermes.home / "state.db", (hermes.now, hermes.now))
+    hermarium.run("sync")
+    (hermarium.folder / "vault.db").unlink()
+    assert hermarium.json("sync")["messages"] == 2
+    hermarium.configure(bots={"default": {"name": "Skander"}})
+    hermarium.run("sync")
+    with hermarium.app() as client:
+        assert client.get("/api/bots").json()[0]["id"] == "b-skander"
 
 
 def test_reading_leaves_the_log_of_a_writer_that_has_lost_its_locks(hermes, hermarium):

@@ -6,7 +6,8 @@ import click
 
 _FAMILIES = {
     "serving": "serve demo",
-    "history": "sync bots sessions show search",
+    "sync": "sync",
+    "history": "bots sessions show search",
     "export": "export",
     "usage": "usage",
     "trace": "trace capture",

@@ -1,22 +1,25 @@
 """What every command shares: the vault, `--json`, safe printing, errors and the exit status."""
 
+from __future__ import annotations
+
 import functools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from hermarium.codec import dumps
 from hermarium.errors import BadRequest, HermariumError
-from hermarium.model import Problem
+from hermarium.model import Problem, SyncReport
 from hermarium.redact import mask
-from hermarium.sync import Progress, Report
-from hermarium.sync.freshness import catch_up
-from hermarium.vault import OWNER, Vault, View
+
+if TYPE_CHECKING:  # The vault is slow to import, so it waits until a command asks for it.
+    from hermarium.sync import Progress
+    from hermarium.vault import Vault, View
 
 T = TypeVar("T")
 
@@ -37,9 +40,13 @@ class Console:
 
     @functools.cached_property
     def vault(self) -> Vault:
+        from hermarium.vault import Vault
+
         return self._cleanup.enter_context(Vault())
 
-    def catch_up(self, *, patient: bool = False, full: bool = False) -> Report:
+    def catch_up(self, *, patient: bool = False, full: bool = False) -> SyncReport:
+        from hermarium.sync.freshness import catch_up
+
         with self.progress("Importing") as progress:
             freshness = catch_up(self.vault, progress, patient=patient, full=full)
         if freshness.behind:
@@ -50,6 +57,8 @@ class Console:
     @contextmanager
     def read(self) -> Iterator[View]:
         """The vault, brought up to date."""
+        from hermarium.vault import OWNER
+
         self.catch_up()
         with self.vault.read(OWNER) as view:
             yield view

@@ -1,4 +1,4 @@
-"""Commands that import and read history."""
+"""Commands that read history."""
 
 from datetime import datetime
 
@@ -12,22 +12,6 @@ from hermarium.history.bots import bot_summaries
 from hermarium.history.sessions import RECENT, ShownMessage, ShownSession, list_sessions, show_session
 
 _DAY = click.DateTime(["%Y-%m-%d"])
-
-
-@click.command()
-@click.option("--full", is_flag=True, help="Reread every session, to find edits in place and files that were missing.")
-@with_console
-def sync(console: Console, full: bool) -> None:
-    """Copy new history into the vault.
-
-    Example: hermarium sync
-    """
-    console.answer(
-        console.catch_up(patient=True, full=full),
-        lambda done: console.say(
-            f"New or changed: {done.sessions:,} sessions, {done.messages:,} messages, {done.files:,} files."
-        ),
-    )
 
 
 @click.command()

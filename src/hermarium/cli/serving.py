@@ -68,13 +68,16 @@ def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool, *
     console.answer({"url": shown}, lambda _: console.say(f"Hermarium is at {shown}"))
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-    threading.Thread(target=_warm_up, daemon=True).start()
+    threading.Thread(target=_once_started, args=[console, vault], daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run(vault, listener)
 
 
-def _warm_up() -> None:
+def _once_started(console: Console, vault: Vault) -> None:
     time.sleep(_FIRST_PAGE_SECONDS)
+    from hermarium.trace.capture import first_run_notice
     from hermarium.web.pages import warm_up
 
+    if notice := first_run_notice(vault):
+        console.note(notice)
     warm_up()

@@ -1,7 +1,9 @@
 """Reads another program's SQLite database without harming it: never writable, and no lock held between queries."""
 
 import os
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from hermarium import disk
 from hermarium.errors import SourceError
 
 _PATIENCE_MS = 5000
+_COMMIT_SECONDS = 0.25
 
 
 def log_of(path: Path) -> Path:
@@ -18,7 +21,13 @@ def log_of(path: Path) -> Path:
 
 
 def database_stamp(path: Path) -> str:
-    return disk.stamp(path, log_of(path))
+    """A commit is written some moments before readers can see it, so a stamp that is very fresh changes once more."""
+    stamp, now = disk.stamp(path, log_of(path)), time.time()
+    for each in (path, log_of(path)):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if (status := each.stat()).st_size and abs(now - status.st_mtime) < _COMMIT_SECONDS:
+                return f"{stamp} settling"
+    return stamp
 
 
 class ReadOnlyDatabase:

@@ -88,6 +88,12 @@ class Source(ABC):
     def stamp(self) -> str:
         """Changes when anything in the store does. It is polled, so it should only stat files."""
 
+    def safe_stamp(self) -> str:
+        try:
+            return self.stamp()
+        except OSError as error:  # The survey will report it.
+            return str(error)
+
     @abstractmethod
     def survey(self, memo: str | None) -> Survey: ...
 

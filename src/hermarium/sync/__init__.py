@@ -1,6 +1,5 @@
 """Copies what the sources hold into the vault: incrementally, newest first, and one process at a time."""
 
-import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,17 +10,16 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from hermarium import harnesses
+from hermarium.bulk import bulk_work
 from hermarium.errors import HermariumError, SourceError
 from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
 from hermarium.harnesses.source import Source, Survey
-from hermarium.model import Problem
+from hermarium.model import Problem, SyncReport
 from hermarium.sync import identity
 from hermarium.sync.importer import Importer, source_errors
 from hermarium.sync.outbox import WriterThread
-from hermarium.vault import OWNER as OWNER
 from hermarium.vault import Vault
 from hermarium.vault.ledger import Ledger, local_bots
-from hermarium.vault.queries.bots import all_bots as all_bots
 from hermarium.vault.registry import apply_names
 
 Progress = Callable[[int, int], None]  # Rows done, of how many.
@@ -30,15 +28,6 @@ FOREVER = -1.0
 
 class Busy(HermariumError):
     """Another process is syncing."""
-
-
-class Report(Struct):
-    """What one run added or changed."""
-
-    sessions: int = 0
-    messages: int = 0
-    files: int = 0
-    errors: list[Problem] = []
 
 
 class _Pass(Struct):
@@ -76,7 +65,7 @@ def note_synced(vault: Vault) -> None:
 def is_behind(vault: Vault) -> bool:
     stamps = {identity.place_of_bot(bot): bot.stamp for bot in local_bots(vault)}
     return any(
-        stamps.get(identity.place_of(each)) != stamp_of(each) or has_captured(spool_of(vault, each))
+        stamps.get(identity.place_of(each)) != each.safe_stamp() or has_captured(spool_of(vault, each))
         for each in harnesses.discover(vault.settings)
     )
 
@@ -92,13 +81,6 @@ def has_captured(spool: SpoolReader | None, *, ripe_only: bool = False) -> bool:
         return True  # The drain will say what is wrong.
 
 
-def stamp_of(source: Source) -> str:
-    try:
-        return source.stamp()
-    except OSError as error:
-        return str(error)
-
-
 def sync(
     vault: Vault,
     *,
@@ -109,12 +91,12 @@ def sync(
     ripe_only: bool = False,
     wait: float = FOREVER,
     progress: Progress = lambda done, total: None,
-) -> Report:
+) -> SyncReport:
     """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds.
 
     `ripe_only` leaves in the spool the chat messages that Hermes may be about to store itself.
     """
-    report, writer = Report(), WriterThread()
+    report, writer = SyncReport(), WriterThread()
     sources = harnesses.discover(vault.settings) if sources is None else sources
     with sync_lock(vault, wait), ExitStack() as cleanup:
         cleanup.callback(writer.close)
@@ -123,7 +105,7 @@ def sync(
         homeless = [bot for place, bot in stored.items() if place not in places]
         passes = []
         for source in sources:
-            bot, stamp = stored.get(identity.place_of(source)), stamp_of(source)
+            bot, stamp = stored.get(identity.place_of(source)), source.safe_stamp()
             if source in skip or (bot and bot.forgotten):
                 continue
             if bot and bot.stamp == stamp and not (full or has_captured(spool_of(vault, source), ripe_only=ripe_only)):
@@ -134,7 +116,7 @@ def sync(
                 if audit or full:
                     begun.audited = begun.importer.audit(begun.audited, everything=full)
                 passes.append(begun)
-        with _collecting_rarely():
+        with bulk_work():
             _take_turns(passes, progress)
         if spools_in(vault.folder).exists():
             _drain_spools(vault, stored.values(), passes, report, ripe_only)
@@ -146,7 +128,7 @@ def sync(
 
 
 def _begin(
-    vault: Vault, source: Source, bot: Any, homeless: list[Any], writer: WriterThread, report: Report
+    vault: Vault, source: Source, bot: Any, homeless: list[Any], writer: WriterThread, report: SyncReport
 ) -> _Pass | None:
     try:
         with source_errors():
@@ -180,7 +162,7 @@ def _take_turns(passes: Sequence[_Pass], progress: Progress) -> None:
 
 
 def _drain_spools(
-    vault: Vault, before: Iterable[Any], passes: Sequence[_Pass], report: Report, ripe_only: bool
+    vault: Vault, before: Iterable[Any], passes: Sequence[_Pass], report: SyncReport, ripe_only: bool
 ) -> None:
     """After the rows, which captured messages are checked against. A home that moved or went may have left events."""
     by_bot = {each.ledger.bot_id: each for each in passes}
@@ -200,7 +182,7 @@ def _drain_spools(
             (its_pass.survey.events if its_pass else report.errors).extend(drain.events)
 
 
-def _conclude(finished: _Pass, report: Report) -> None:
+def _conclude(finished: _Pass, report: SyncReport) -> None:
     importer, survey = finished.importer, finished.survey
     stamp = None if importer.problems else finished.stamp
     finished.ledger.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
@@ -208,14 +190,3 @@ def _conclude(finished: _Pass, report: Report) -> None:
     report.messages += importer.messages
     report.files += importer.files
     report.errors += [*importer.problems, *survey.events]
-
-
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """An import makes millions of short-lived objects and no cycles, so looking for cycles only costs time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)

@@ -11,7 +11,7 @@ from hermarium import harnesses
 from hermarium.errors import HermariumError
 from hermarium.harnesses.source import Source
 from hermarium.redact import mask
-from hermarium.sync import Busy, has_captured, identity, note_synced, spool_of, stamp_of, sync
+from hermarium.sync import Busy, has_captured, identity, note_synced, spool_of, sync
 from hermarium.vault import Vault
 from hermarium.vault.ledger import local_bots
 
@@ -36,7 +36,7 @@ class _Watch:
         if now < self.poll_at:
             return False
         began = time.thread_time()
-        before, self.stamp = self.stamp, stamp_of(self.source)
+        before, self.stamp = self.stamp, self.source.safe_stamp()
         captured = not self.retry_at and has_captured(self._spool, ripe_only=True)
         self.poll_at = now + (time.thread_time() - began) / share
         return self.stamp != before or captured or 0 < self.retry_at <= now

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from hermarium import harnesses
-from hermarium.model import Problem
-from hermarium.sync import FOREVER, Busy, Progress, Report, is_behind, sync
+from hermarium.model import Problem, SyncReport
+from hermarium.sync import FOREVER, Busy, Progress, is_behind, sync
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
 
@@ -12,7 +12,7 @@ _READERS_PATIENCE = 2.0
 
 
 class Freshness(Struct):
-    report: Report
+    report: SyncReport
     behind: bool = False  # Another process is still importing.
 
 
@@ -24,7 +24,7 @@ def catch_up(
     except Busy:
         with vault.read(OWNER) as view:
             standing = [problem for problems in problems_by_bot(view).values() for problem in problems]
-        return Freshness(Report(errors=standing), is_behind(vault))
+        return Freshness(SyncReport(errors=standing), is_behind(vault))
     report.errors += nothing_found(vault)
     return Freshness(report)
 

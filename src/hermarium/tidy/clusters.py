@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 
+from hermarium.bulk import bulk_work
 from hermarium.settings import Clustering
-from hermarium.sync import _collecting_rarely
 from hermarium.tidy.conversations import Conversation, Profile
 from hermarium.tidy.resends import resend_groups
 from hermarium.tidy.similarity import scored_pairs
@@ -13,7 +13,7 @@ from hermarium.tidy.similarity import scored_pairs
 DEFAULT_THRESHOLD = 0.01
 
 
-@_collecting_rarely()
+@bulk_work()
 def clusters(conversations: Sequence[Conversation], settings: Clustering) -> list[list[Conversation]]:
     """`conversations` are oldest first, and so is each cluster. The latest cluster comes first."""
     by_profile = defaultdict[Profile, list[Conversation]](list)

@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
+from hermarium.bulk import bulk_work
 from hermarium.errors import BadRequest, HermariumError
 from hermarium.harnesses import is_enabled
 from hermarium.harnesses.hermes.homes import ROOT_PROFILE, profiles
 from hermarium.harnesses.hermes.reader import HermesSource
-from hermarium.sync import _collecting_rarely
 from hermarium.vault import Vault, View
 from hermarium.vault.queries import openings
 from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot
@@ -91,7 +91,7 @@ def local_profiles(view: View) -> list[Profile]:
     return [Profile(bot, sources[bot.home]) for bot in local if bot.home in sources]
 
 
-@_collecting_rarely()
+@bulk_work()
 def conversations(view: View, bot: str | None = None, *, include_merged: bool = False) -> list[Conversation]:
     """Oldest first. Naming the target profile includes the other harnesses, whose merges it takes."""
     globs = [

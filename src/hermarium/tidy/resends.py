@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from os.path import commonprefix
 
-from hermarium.sync import _collecting_rarely
+from hermarium.bulk import bulk_work
 from hermarium.tidy.conversations import Conversation
 from hermarium.vault.words import fold, words_of
 
@@ -86,7 +86,7 @@ class _Attempt:
         return brief or any(mark in self.answer for mark in "?？؟")
 
 
-@_collecting_rarely()
+@bulk_work()
 def resend_groups(conversations: Sequence[Conversation], largest: int) -> list[list[Conversation]]:
     """`conversations` are oldest first, and so is each group."""
     groups: list[list[_Attempt]] = []
