@@ -1,0 +1,1 @@
+"""Lets a coding agent read what Hermes said, and ask it things."""

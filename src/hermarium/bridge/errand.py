@@ -1,0 +1,169 @@
+"""One message, from before it is sent until its turn is over. It goes on between calls, in a thread of its own."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from hermarium.bridge.delivery import Courier, Letter, NotNow, marker
+from hermarium.bridge.link import Link, Request
+from hermarium.bridge.screen import Screen
+from hermarium.errors import NotFound
+from hermarium.harnesses.hermes.serve import Unreachable
+from hermarium.harnesses.hermes.serve.channel import Channel, open_channel
+from hermarium.harnesses.hermes.serve.rest import Server
+from hermarium.harnesses.hermes.serve.turns import Turn, said_in, turn_marked
+
+LONGEST_REQUEST = 1000
+_LONGEST_STAY = 3600
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """`status` is None until it is known whether the message went out."""
+
+    status: str | None = None
+    conversation: str | None = None
+    turn: Turn | None = None
+    asking: str | None = None
+    cause: str | None = None  # Why it ended without a reply: error, interrupted, deleted, missing or complete.
+    failure: Exception | None = None
+
+    @property
+    def over(self) -> bool:
+        return bool(self.failure) or self.status not in (None, "still_running", "awaiting_approval")
+
+
+class Errand:
+    """Staying on the socket is what lets it hear a late approval, which 0.19 never repeats."""
+
+    def __init__(self, link: Link, subject: Letter | Request, patience: float = 0) -> None:
+        """A letter waits `patience` seconds for its conversation to be idle. A request is only followed."""
+        self.link, self.subject = link, subject
+        self.request = subject if isinstance(subject, Request) else None
+        self.standing = Standing()
+        self.reported: str | None = None  # The approval or question that the agent has been told of.
+        self._patience, self._changed = patience, threading.Condition()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    @property
+    def id(self) -> str:
+        return (self.request or self.subject).id
+
+    def wait_until(self, done: Callable[[Standing], object], deadline: float) -> Standing:
+        with self._changed:
+            self._changed.wait_for(lambda: done(self.standing), deadline - time.monotonic())
+            return self.standing
+
+    def _tell(self, standing: Standing) -> None:
+        with self._changed:
+            self.standing = standing
+            self._changed.notify_all()
+
+    def _run(self) -> None:
+        try:
+            try:
+                self._attend()
+            except Unreachable:
+                if not self.request:
+                    raise
+                self._attend()  # A dropped socket stops no turn.
+        except NotNow as refusal:
+            self._tell(Standing(status=refusal.status, conversation=refusal.conversation))
+        except Exception as error:
+            self._tell(Standing(failure=error))
+
+    def _attend(self) -> None:
+        server = self.link.server(start=True)
+        with open_channel(server) as channel:
+            sent_here = False
+            if self.request is None and isinstance(self.subject, Letter):
+                sent_here = self._deliver(Courier(self.link, server, channel), self.subject).id == self.subject.id
+            assert self.request
+            self._watch(self.request, server, channel, sent_here)
+            _stay_for_subagents(channel)
+
+    def _deliver(self, courier: Courier, letter: Letter) -> Request:
+        deadline, pause = time.monotonic() + self._patience, 0.01
+        while True:
+            try:
+                return courier.deliver(letter)
+            except NotNow:
+                if time.monotonic() + pause > deadline:
+                    raise
+            finally:
+                self.request = courier.request
+            time.sleep(pause)
+            pause = min(pause * 2, 1)
+
+    def _watch(self, request: Request, server: Server, channel: Channel, sent_here: bool) -> None:
+        """Events say when to look, and only the stored rows say what was answered."""
+        session, pause = request.conversation, 1 if sent_here else 0.25
+        if sent_here:
+            self._tell(Standing(status="still_running", conversation=session))
+            channel.listen(0 if channel.asking or channel.ending else pause)
+        while True:
+            try:
+                standing = self._look(request, session, server, channel, sent_here)
+            except NotFound:
+                standing = Standing(status="ended", conversation=session, cause="deleted")
+            self._remember_request(request, standing)
+            self._tell(standing)
+            if standing.over:
+                return
+            session, pause = standing.conversation or session, min(pause * 1.2, 5 if sent_here else 2)
+            channel.listen(pause)
+
+    def _look(self, request: Request, session: str, server: Server, channel: Channel, sent_here: bool) -> Standing:
+        def stored() -> tuple[str, Turn | None]:
+            present, rows = server.rows(session)
+            return present, turn_marked(said_in(rows), marker(request.id))
+
+        ending = channel.ending
+        session, turn = stored()
+        # On 0.22 a queued row stands ahead of the running turn's reply, until its own turn begins.
+        over = not request.queued and (ending or (turn and turn.reply and turn.followed))
+        runtime = None if over else channel.running(session)
+        if runtime is None:
+            if not over:
+                before, (session, turn) = session, stored()  # It may have ended, or moved, since the first look.
+                if session != before:
+                    return Standing(status="still_running", conversation=session, turn=turn)
+            if turn and turn.reply:
+                return Standing(status="replied", conversation=session, turn=turn)
+            cause = channel.ending or ("error" if channel.failed else "complete" if turn else "missing")
+            return Standing(status="ended", conversation=session, turn=turn, cause=cause)
+        if request.queued:
+            turn = None
+        asking = channel.asking if sent_here else _asked(request, turn, channel.open_request(runtime))
+        status = "awaiting_approval" if asking else "still_running"
+        return Standing(status=status, conversation=session, turn=turn, asking=asking)
+
+    def _remember_request(self, request: Request, standing: Standing) -> None:
+        asked = None
+        if standing.asking:
+            asked = _finished(standing.turn), Screen(self.link.folder).text(standing.asking, LONGEST_REQUEST)
+        if asked != request.asked:
+            request.asked = asked
+            self.link.amend(request.id, asked=asked)
+
+
+def _asked(request: Request, turn: Turn | None, open_request: str | None) -> str | None:
+    """What a turn is waiting for, where its events go to another client or to none."""
+    if turn is None or turn.followed:
+        return open_request
+    remembered = request.asked[1] if request.asked and request.asked[0] == _finished(turn) else None
+    return open_request or turn.question or remembered
+
+
+def _finished(turn: Turn | None) -> int:
+    return sum(call.result is not None for call in turn.tools) if turn else 0
+
+
+def _stay_for_subagents(channel: Channel) -> None:
+    """Hermes closes an idle conversation soon after its client leaves, and with it the work that it delegated."""
+    deadline = time.monotonic() + _LONGEST_STAY
+    with suppress(Unreachable):
+        while channel.subagents and time.monotonic() < deadline:
+            channel.listen(1)

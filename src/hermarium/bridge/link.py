@@ -1,0 +1,79 @@
+"""One agent's way to one connection, and what the bridge remembers of the two."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from hermarium.bridge import connections
+from hermarium.bridge.access import Agent
+from hermarium.bridge.connections import Connection
+from hermarium.bridge.shelf import Shelf
+from hermarium.harnesses.hermes.serve.rest import Credential, Server
+
+_REQUESTS_KEPT = 50
+
+
+class Request(Struct, kw_only=True, omit_defaults=True):
+    """A message that was sent. Its text and its reply are kept by Hermes alone."""
+
+    id: str
+    digest: str  # Of the text.
+    named: str | None = None  # The conversation, as the agent named it.
+    conversation: str
+    at: float
+    on_gateway: bool = False
+    queued: bool = False
+    collected: bool = False
+    asked: tuple[int, str] | None = (
+        None  # An open approval, which 0.19 tells only once: after how many tools, and what.
+    )
+
+
+class Notes(Struct, omit_defaults=True):
+    conversation: str | None = None  # The agent's own.
+    requests: list[Request] = []
+
+
+class Link:
+    def __init__(self, folder: Path, connection: Connection, agent: Agent) -> None:
+        self.folder, self.connection, self.agent = folder, connection, agent
+        self.key = f"{agent.identity} -> {connection.name} {connection.profile or ''}".strip()
+        self._shelf = Shelf(folder, "agents", Notes)
+
+    def server(self, *, start: bool = False) -> Server:
+        url, credential = connections.address_of(self.folder, self.connection, start=start)
+        server = _kept_open(url, credential.token, credential.username, credential.password, self.connection.profile)
+        server.credential.cookies = credential.cookies
+        server.keep_cookies = self._keep_cookies
+        return server
+
+    def notes(self) -> Notes:
+        return self._shelf.whatever_is_readable().get(self.key, Notes())
+
+    @contextmanager
+    def noting(self) -> Iterator[Notes]:
+        with self._shelf.changing() as agents:
+            notes = agents.setdefault(self.key, Notes())
+            yield notes
+            del notes.requests[:-_REQUESTS_KEPT]
+
+    def amend(self, request_id: str, **changes: object) -> None:
+        with self.noting() as notes:
+            for request in notes.requests:
+                if request.id == request_id:
+                    for name, value in changes.items():
+                        setattr(request, name, value)
+
+    def _keep_cookies(self, cookies: dict[str, str]) -> None:
+        self.connection.credential.cookies = cookies
+        with connections.amending(self.folder, self.connection) as stored:
+            stored.credential.cookies = cookies
+
+
+@lru_cache(maxsize=4)
+def _kept_open(url: str, token: str, username: str, password: str, profile: str | None) -> Server:
+    """Calls share a client, and so its open connections."""
+    return Server(url, Credential(token=token, username=username, password=password), profile)

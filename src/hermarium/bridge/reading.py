@@ -1,0 +1,88 @@
+"""Conversations as text for a model, bounded in size."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from hermarium.bridge.screen import MOST_TOOLS, Screen
+from hermarium.bridge.sources import Carrying, Source
+from hermarium.errors import NotFound
+from hermarium.harnesses.hermes.serve.rest import TELEGRAM, Conversation
+from hermarium.model import COMPACTION, Message, ToolCall
+
+RECENT = 10
+MOST_MESSAGES = 100
+_BUDGET, _LONGEST_MESSAGE, _LONGEST_NOTICE = 24_000, 8000, 300
+
+
+def landmarks(source: Source, own: str | None, screen: Screen) -> list[str]:
+    threads = source.recent(1, TELEGRAM)
+    mine = _existing(source, own)
+    return [
+        f"Telegram thread: {described(threads[0], screen) if threads else 'none'}",
+        f"Your conversation: {described(mine, screen) if mine else 'none yet'}",
+    ]
+
+
+def listing(heading: str, conversations: list[Conversation], screen: Screen) -> list[str]:
+    return [f"{heading}:{' none' * (not conversations)}", *(f"- {described(each, screen)}" for each in conversations)]
+
+
+def described(conversation: Conversation, screen: Screen) -> str:
+    parts = [conversation.id, conversation.channel, _moment(conversation.last_at), conversation.title or "untitled"]
+    return screen.line(" · ".join(parts), 240)
+
+
+def transcript(source: Source, name: str | None, own: str | None, last: int, screen: Screen) -> list[str]:
+    """Without a name, the agent's own conversation, or else the most recent."""
+    last, heading = min(max(last, 1), MOST_MESSAGES), "Conversation"
+    if name and name.lower() != TELEGRAM:
+        conversation = source.conversation(name)
+    elif not name and (mine := _existing(source, own)):
+        conversation, heading = mine, "Your conversation"
+    elif found := source.recent(1, name and TELEGRAM):
+        conversation, heading = found[0], "Telegram thread" if name else "You have no conversation yet. The latest is"
+    else:
+        raise NotFound(f"This bot has no {'Telegram thread' if name else 'conversation'} yet.")
+    blocks = _newest_first(source.messages(conversation.id, last), last, screen)
+    return [f"{heading}: {described(conversation, screen)}", *(blocks[::-1] or ["It has no messages."])]
+
+
+def _newest_first(messages: list[Carrying], last: int, screen: Screen) -> list[str]:
+    blocks, calls, room = list[str](), list[ToolCall](), _BUDGET
+    for message, files in reversed(messages):
+        calls[:0] = message.tool_calls
+        if not (message.text or files):
+            continue
+        block = "\n".join([_said(message, files, screen), *_tool_lines(calls, screen)])
+        calls = []
+        if (room := room - len(block)) < 0 and blocks:
+            return [*blocks, "[Earlier messages are left out, for size.]"]
+        blocks.append(block)
+        if len(blocks) == last:
+            break
+    return blocks + _tool_lines(calls, screen)[::-1]
+
+
+def _said(message: Message, files: list[str], screen: Screen) -> str:
+    if message.kind == COMPACTION:  # A summary may repeat what Hermes had recalled.
+        return "[Hermes summarised the turns before this. hermes_search finds them.]"
+    speaker = {"human": screen.line(message.sender or "user", 60), "bot": "hermes", "notice": "notice"}[message.role]
+    text = screen.text(message.text, _LONGEST_NOTICE if message.role == "notice" else _LONGEST_MESSAGE)
+    carried = f" [files: {screen.line(', '.join(files))}]" if files else ""
+    # Indented, so that no line of a message can pass as another speaker's.
+    return f"[{_moment(message.at)}] {speaker}: {text}{carried}".replace("\n", "\n    ")
+
+
+def _tool_lines(calls: list[ToolCall], screen: Screen) -> list[str]:
+    skipped = [f"  [{len(calls) - MOST_TOOLS} earlier tools]"] if len(calls) > MOST_TOOLS else []
+    return [*skipped, *(f"  tool {run.line()}" for run in screen.tools(calls))]
+
+
+def _existing(source: Source, session: str | None) -> Conversation | None:
+    with suppress(NotFound):
+        return source.conversation(session) if session else None
+    return None
+
+
+def _moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}Z"

@@ -1,0 +1,87 @@
+"""The rows that `hermes serve` gives, as messages, and the turn that one of them began."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from hermarium.codec import dumps, json_object, to_bytes
+from hermarium.harnesses.hermes.lineage import Place
+from hermarium.harnesses.hermes.rows import PARTS_MARK, RowReader
+from hermarium.harnesses.hermes.serve.channel import SOURCE, words_of
+from hermarium.harnesses.source import Said
+from hermarium.model import Message, Session, ToolCall
+
+# `api_content`, which holds recalled memory, is left unread.
+_COLUMNS = ("tool_calls", "tool_call_id", "finish_reason", "display_kind", "display_metadata", "_compressed_summary")
+_NEW_TURNS = ("subagent", "process", "cron")  # The notices with which Hermes begins a turn by itself.
+_UNFINISHED = ("length", "incomplete")
+_NO_WORDS = ("", "(empty)")
+
+
+class Turn(Struct):
+    tools: list[ToolCall] = []
+    reply: str | None = None
+    followed: bool = False  # Another turn has begun since.
+
+    @property
+    def question(self) -> str | None:
+        asked = [call for call in self.tools if call.name == "clarify" and call.result is None]
+        return words_of(json_object(asked[-1].arguments)) if asked else None
+
+
+def said_in(rows: Iterable[dict[str, Any]]) -> list[Said]:
+    """Tool calls carry their results."""
+    session = Session(id="", channel=SOURCE, started_at=0)
+    reader = RowReader(_COLUMNS, session, Place(None, None, None), None, lambda path: None)
+    says, calls = list[Said](), dict[str, ToolCall]()
+    for row in rows:
+        entry = reader.entry(_as_stored(row))
+        says += entry.says
+        calls |= {call.id: call for said in entry.says for call in said.message.tool_calls}
+        for result in entry.results:
+            if call := calls.get(result.call_id):
+                call.result, call.failed = result.text, result.failed
+    return says
+
+
+def turn_marked(says: Sequence[Said], marker: str) -> Turn | None:
+    """Found by text, since compression renumbers rows and a queue merges them."""
+    messages = iter(said.message for said in says if not said.aside)
+    if not any(message.role == "human" and marker in message.text for message in messages):
+        return None
+    turn, begun, prompted = Turn(), "", False
+    for message in messages:
+        if message.role == "human" or message.kind in _NEW_TURNS or (message.role == "notice" and turn.reply):
+            turn.followed = True
+            break
+        if message.role == "notice":
+            prompted = True
+        elif message.tool_calls:
+            turn.tools += message.tool_calls
+            turn.reply, begun, prompted = None, "", False
+        elif message.finish_reason in _UNFINISHED:
+            begun += message.text
+        elif _is_answer(message, prompted):
+            turn.reply = begun + message.text
+    return turn
+
+
+def is_mid_turn(says: Sequence[Said]) -> bool:
+    """Also true for good after a turn that failed."""
+    return bool(says) and (says[-1].message.role != "bot" or bool(says[-1].message.tool_calls))
+
+
+def _is_answer(message: Message, prompted: bool) -> bool:
+    """Hermes gives no finish reason to its own words about a broken turn, nor to a summing-up that it asked for."""
+    if message.text.strip() in _NO_WORDS:
+        return False
+    return bool(message.finish_reason) or (prompted and not message.text.startswith("Operation interrupted"))
+
+
+def _as_stored(row: dict[str, Any]) -> list[Any]:
+    """The server has decoded the columns that hold JSON."""
+    content = row.get("content") or ""
+    raw = to_bytes(content if isinstance(content, str) else PARTS_MARK + dumps(content))
+    rest = [dumps(value) if value and isinstance(value, list | dict) else value for value in map(row.get, _COLUMNS)]
+    return [row.get("id"), row.get("role"), raw, row.get("timestamp"), True, False, *rest]

@@ -1,0 +1,119 @@
+"""Serves the tools. What a call needs is loaded with the first call, so that the tool list comes at once."""
+
+import itertools
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio
+import msgspec
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from hermarium.bridge.access import Access
+from hermarium.codec import dumps
+from hermarium.errors import HermariumError
+from hermarium.mcp import tools
+
+if TYPE_CHECKING:
+    from hermarium.bridge.desk import Desk
+
+T = TypeVar("T")
+Context = ServerRequestContext[Any]
+
+_PROGRESS_EVERY = 2
+_LONGEST_ERROR = 1000
+_BUG = "Hermarium failed unexpectedly. The user can find the cause in this server's log, or run `hermarium doctor`."
+
+
+class _Handlers:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._desks: dict[str, Desk] = {}
+
+    async def list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        offered = tools.offered(self._access.may_send(_client_of(context)))
+        return types.ListToolsResult(tools=[tools.definition(tool) for tool in offered])
+
+    async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        client = _client_of(context)
+        desk = self._desk(client)
+        try:
+            arguments = tools.parse(call.name, call.arguments or {}, self._access.may_send(client))
+            return await _answer(context, desk, arguments)
+        except HermariumError as error:
+            return _result(desk.screen().text(str(error), _LONGEST_ERROR), is_error=True)
+        except Exception:
+            print(desk.screen().whole(traceback.format_exc()), file=sys.stderr)
+            return _result(_BUG, is_error=True)
+
+    def _desk(self, client: str) -> "Desk":
+        from hermarium.bridge.desk import Desk
+
+        if client not in self._desks:
+            self._desks[client] = Desk(self._access, client)
+        return self._desks[client]
+
+
+async def _answer(context: Context, desk: "Desk", given: tools.Arguments) -> types.CallToolResult:
+    match given:
+        case tools.Send():
+            conversation, request_id = given.conversation.strip() or None, given.request_id.strip() or None
+            outcome = await _with_progress(
+                context, partial(desk.send, given.text, conversation, given.wait_seconds, request_id)
+            )
+            desk.confirm(outcome)  # Never reached if the client has given up, so that its retry gets this reply.
+            return _result(dumps(outcome), structured_content=msgspec.to_builtins(outcome))
+        case tools.Read():
+            work = partial(desk.read, given.conversation.strip() or None, given.last)
+        case tools.Search():
+            work = partial(desk.search, given.query)
+        case _:
+            work = partial(desk.conversations)
+    return _result(await _with_progress(context, work))
+
+
+async def _with_progress(context: Context, work: Callable[[], T]) -> T:
+    async def report() -> None:
+        for seconds in itertools.count(_PROGRESS_EVERY, _PROGRESS_EVERY):
+            await anyio.sleep(_PROGRESS_EVERY)
+            await context.session.report_progress(seconds, message="Waiting for Hermes")
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(report)
+            result = await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+            tasks.cancel_scope.cancel()
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+    return result
+
+
+def _client_of(context: Context) -> str:
+    parameters = context.session.client_params
+    return parameters.client_info.name if parameters else "agent"
+
+
+def _result(text: str, **fields: Any) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], **fields)
+
+
+def serve(access: Access) -> None:
+    handlers = _Handlers(access)
+    server = Server(
+        "hermarium",
+        version=version("hermarium"),
+        instructions=tools.INSTRUCTIONS,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+    )
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
