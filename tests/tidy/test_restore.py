@@ -120,12 +120,6 @@ def test_a_damaged_or_newer_bundle_is_refused(hermes, hermarium, old, new, messa
     assert message in hermarium.run("restore", bundle, status=1).stderr and tables(hermes.home) == before
 
 
-def test_a_bundle_of_the_first_format_restores(hermes, hermarium):
-    hermes.session(id="20260701_090000_tidy000000", title="Owner's name")
-    hermarium.run("restore", Path(__file__).with_name("bundle-version-1.json"))
-    assert hermarium.said("20260622_090500_aaaaaa") == [REQUEST, "Drafted."]
-
-
 def test_purge_needs_confirmation_and_a_real_age(hermes, hermarium):
     resends(hermes)
     outcome = merge(hermarium)

@@ -77,5 +77,8 @@ class ApswDialect(SQLiteDialect):
     def import_dbapi(cls) -> Any:
         return SimpleNamespace(paramstyle="qmark", Error=apsw.Error, Binary=bytes, sqlite_version_info=_SQLITE_VERSION)
 
+    def _get_server_version_info(self, connection: object) -> tuple[int, ...]:
+        return _SQLITE_VERSION
+
 
 registry.register("sqlite.apsw", __name__, "ApswDialect")

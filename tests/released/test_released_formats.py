@@ -1,0 +1,50 @@
+"""What each released format stored must open in every later release. Add fixtures here, and never replace one."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from hermarium.harnesses.hermes.spool import SpoolReader
+from hermarium.vault import Vault, schema
+from tests.support.homes import PDF
+
+HERE = Path(__file__).parent
+
+
+def test_vault_0001_opens_whole_and_with_todays_schema(hermarium):
+    with tarfile.open(HERE / "vault-0001.tar.xz") as archive:
+        archive.extractall(hermarium.folder, filter="data")
+    assert hermarium.json("check")["faults"] == []
+    assert [(bot["id"], bot["messages"], bot["files"]) for bot in hermarium.json("bots")] == [("b-default", 21, 2)]
+    [hit] = hermarium.json("search", "caucao")
+    assert (hit["session"], hit["message"]) == ("20260622_090000_cea698", "78db96df76db8beed4")
+    assert hermarium.json("trace", "traced", "--call", 1, "--request")["messages"][1]["content"] == "Hello"
+    [file] = hermarium.json("show", hit["session"])["messages"][0]["files"]
+    with Vault(hermarium.folder) as vault, vault.backend.reading() as connection:
+        assert b"".join(vault.blobs.read(file["sha256"])) == PDF
+        options = {"compare_type": False, "include_name": lambda name, *_: not (name or "").startswith("search")}
+        differences = compare_metadata(MigrationContext.configure(connection, opts=options), schema.metadata)
+    assert [each for each in differences if schema.version not in each] == []
+
+
+def test_spool_1_drains(hermes, hermarium):
+    shutil.copytree(HERE / "spool-1", SpoolReader(hermarium.folder, hermes.home).folder)
+    assert hermarium.json("trace", "spooled", "--call", 1, "--request")["messages"] == [
+        {"role": "system", "content": "Be brief. " * 300},
+        {"role": "user", "content": "From the spool"},
+    ]
+    [message] = hermarium.json("show", "spooled")["messages"]
+    assert (message["text"], [(file["name"], file["size"]) for file in message["files"]]) == (
+        "A file",
+        [("note.txt", 6)],
+    )
+
+
+def test_bundle_1_restores(hermes, hermarium):
+    hermes.session(id="20260701_090000_tidy000000", title="Owner's name")
+    hermarium.run("restore", HERE / "bundle-1.json")
+    request = "the warehouse lease ends in May, draft a renewal letter"
+    assert hermarium.said("20260622_090500_aaaaaa") == [request, "Drafted."]
