@@ -11,7 +11,7 @@ import pytest
 from hermarium.bridge.connections import check_connections
 from tests.support.commands import Hermarium, bearer, eventually
 from tests.support.mcp_client import agent_of
-from tests.support.model_server import Fail, Hold, ModelServer, Tool
+from tests.support.model_server import Fail, Hold, ModelServer, Reply, Tool
 from tests.support.real_hermes import RealHermes
 from tests.support.telegram import Telegram
 
@@ -184,6 +184,24 @@ def test_a_named_profile_gets_its_own_titled_conversation_and_an_unknown_one_not
     assert [each["reply"] for each in sent] == ["One.", "Two."]
     assert len(rows(real, sent[0]["conversation"], profile="piccolo")) == 4
     assert session_count(real) == before
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_turn_that_compresses_its_conversation_still_gives_its_reply(real, hermarium, in_place):
+    compression = {"enabled": True, "in_place": in_place, "protect_first_n": 1, "protect_last_n": 2}
+    real.hermes.configure(profile := f"small-{in_place:d}", compression=compression, model={"context_length": 128_000})
+    hermarium.run("connect", real.served.url, "--token-stdin", "--profile", profile, stdin=real.served.token)
+    steps = [
+        Reply(tools=[Tool("terminal", command=f"seq {n}000 {n + 3}999")], input=120_000 if n == 7 else 200)
+        for n in range(1, 9)
+    ]
+    with agent_of(hermarium) as agent:
+        first = agent.send("Hello", wait_seconds=50)
+        counted = agent.send(scripted(real, *steps, "Counted."), wait_seconds=50)
+        assert counted["reply"] == "Counted." and "Hermes summarised" in agent.text("read")
+        assert (counted["conversation"] == first["conversation"]) == in_place
+        after = agent.send(scripted(real, "Still here."))
+    assert (after["reply"], after["conversation"]) == ("Still here.", counted["conversation"])
 
 
 def test_the_telegram_thread_is_held_during_a_phone_turn_and_written_only_when_named(real, connected):

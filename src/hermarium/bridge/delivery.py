@@ -109,6 +109,7 @@ class Courier:
             named=letter.conversation,
             conversation=session,
             at=time.time(),
+            rows_before=target.size if target else 0,
             on_gateway=bool(target and target.on_gateway),
         )
         with self._link.noting() as notes:  # First, so that a retry after a crash can't send it twice.

@@ -14,7 +14,7 @@ from hermarium.errors import NotFound
 from hermarium.harnesses.hermes.serve import Unreachable
 from hermarium.harnesses.hermes.serve.channel import Channel, open_channel
 from hermarium.harnesses.hermes.serve.rest import Server
-from hermarium.harnesses.hermes.serve.turns import Turn, said_in, turn_marked
+from hermarium.harnesses.hermes.serve.turns import Turn, stored_turn
 
 LONGEST_REQUEST = 1000
 _LONGEST_STAY = 3600
@@ -117,8 +117,7 @@ class Errand:
 
     def _look(self, request: Request, session: str, server: Server, channel: Channel, sent_here: bool) -> Standing:
         def stored() -> tuple[str, Turn | None]:
-            present, rows = server.rows(session)
-            return present, turn_marked(said_in(rows), marker(request.id))
+            return stored_turn(server, session, marker(request.id), request.rows_before)
 
         ending = channel.ending
         session, turn = stored()

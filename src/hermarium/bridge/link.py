@@ -24,6 +24,7 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     named: str | None = None  # The conversation, as the agent named it.
     conversation: str
     at: float
+    rows_before: int = 0
     on_gateway: bool = False
     queued: bool = False
     collected: bool = False

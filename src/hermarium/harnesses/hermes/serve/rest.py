@@ -49,6 +49,7 @@ class Conversation(Struct, kw_only=True):
     chat: str | None  # Set where a gateway carries it to somebody's phone.
     last_at: float
     archived: bool = False
+    size: int = 0  # About how many rows it has.
 
     @property
     def on_gateway(self) -> bool:
@@ -99,11 +100,11 @@ class Server:
             record = self._get(_path_of(self._get(f"{_path_of(session)}/messages", limit=1)["session_id"]))
         return _conversation(record)
 
-    def rows(self, session: str) -> tuple[str, list[dict[str, Any]]]:
+    def rows(self, session: str, skip: int = 0) -> tuple[str, list[dict[str, Any]]]:
         """The conversation's present id, and the rows in the model's context."""
         rows: list[dict[str, Any]] = []
         while True:
-            page = self._get(f"{_path_of(session)}/messages", limit=_PAGE, offset=len(rows))
+            page = self._get(f"{_path_of(session)}/messages", limit=_PAGE, offset=skip + len(rows))
             rows += page["messages"]
             if len(page["messages"]) < _PAGE:
                 return page["session_id"], rows
@@ -189,4 +190,5 @@ def _conversation(record: dict[str, Any]) -> Conversation:
         chat=f"{record['chat_id']}/{record.get('thread_id') or ''}" if record.get("chat_id") else None,
         last_at=epoch(record.get("last_active") or record.get("started_at")) or 0.0,
         archived=bool(record.get("archived")),
+        size=record.get("message_count") or 0,
     )

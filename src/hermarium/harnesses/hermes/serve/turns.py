@@ -9,6 +9,7 @@ from hermarium.codec import dumps, json_object, to_bytes
 from hermarium.harnesses.hermes.lineage import Place
 from hermarium.harnesses.hermes.rows import PARTS_MARK, RowReader
 from hermarium.harnesses.hermes.serve.channel import SOURCE, words_of
+from hermarium.harnesses.hermes.serve.rest import Server
 from hermarium.harnesses.source import Said
 from hermarium.model import Message, Session, ToolCall
 
@@ -45,7 +46,16 @@ def said_in(rows: Iterable[dict[str, Any]]) -> list[Said]:
     return says
 
 
-def turn_marked(says: Sequence[Said], marker: str) -> Turn | None:
+def stored_turn(server: Server, session: str, marker: str, rows_before: int) -> tuple[str, Turn | None]:
+    """The conversation's present id, and the turn. `rows_before` is a guess, which saves fetching the older ones."""
+    for skip in dict.fromkeys((rows_before, 0)):
+        present, rows = server.rows(session, skip)
+        if turn := _turn_marked(said_in(rows), marker):
+            break
+    return present, turn
+
+
+def _turn_marked(says: Sequence[Said], marker: str) -> Turn | None:
     """Found by text, since compression renumbers rows and a queue merges them."""
     messages = iter(said.message for said in says if not said.aside)
     if not any(message.role == "human" and marker in message.text for message in messages):
