@@ -40,17 +40,24 @@ def contents(hermarium):
     )
 
 
+def sync_until(hermarium, seconds):
+    """Kill a sync this long after it has opened the vault. False if it finished first."""
+    with hermarium.start("sync", stdout=subprocess.DEVNULL) as process:
+        eventually(lambda: (hermarium.folder / "vault.db-wal").exists() or process.poll() is not None)
+        time.sleep(seconds)
+        process.kill()
+    assert process.returncode in (0, -9)
+    return process.returncode != 0
+
+
 def test_a_sync_killed_at_random_moments_leaves_a_whole_vault(undisturbed, tmp_path):
     moments, kills, vaults = random.Random(7), 0, 0
     while kills < KILLS:
         hermarium = Hermarium(tmp_path / f"killed-{(vaults := vaults + 1)}")
         for _ in range(4):
-            with hermarium.start("sync", stdout=subprocess.DEVNULL) as process:
-                eventually((hermarium.folder / "vault.db-wal").exists)
-                time.sleep(moments.uniform(0, 0.6))
-                process.kill()
+            killed = sync_until(hermarium, moments.uniform(0, 0.6))
             assert hermarium.json("check")["faults"] == []
-            if process.returncode == 0:
+            if not killed:
                 break
             kills += 1
         assert contents(hermarium) == undisturbed
