@@ -27,7 +27,7 @@ from tests.support.model_server import MODEL
 from tests.support.telegram import OWNER
 
 VERSION = "0.19.0"
-REQUIREMENTS = [f"hermes-agent[anthropic,web]=={VERSION}", "python-telegram-bot[webhooks]==22.6", "aiohttp==3.14.1"]
+REQUIREMENTS = [f"hermes-agent[anthropic,mcp,web]=={VERSION}", "python-telegram-bot[webhooks]==22.6", "aiohttp==3.14.1"]
 SERVE_TOKEN = "the-test-token-of-hermes-serve"
 
 _CACHE = Path(__file__).parents[2] / ".cache"

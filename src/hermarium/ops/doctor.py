@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium import harnesses
+from hermarium.bridge.connections import check_connections
 from hermarium.days import DAY
 from hermarium.errors import HermariumError
 from hermarium.redact import mask
@@ -19,12 +20,13 @@ from hermarium.trace.capture import capture_statuses
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
 
+Status = Literal["ok", "warning", "error"]
 _LITTLE_ROOM = 500_000_000
 
 
 class Finding(Struct):
     area: str
-    status: Literal["ok", "warning", "error"]
+    status: Status
     message: str
     remedy: str | None = None
 
@@ -35,7 +37,7 @@ def examine() -> list[Finding]:
     except (HermariumError, OSError) as error:
         return [Finding("vault", "error", mask(str(error)), "Mend the setting or the database that it names.")]
     with vault:
-        areas = (_vault, _sources, _last_sync, _capture, _model)
+        areas = (_vault, _sources, _last_sync, _capture, _model, _connections)
         findings = [finding for area in areas for finding in area(vault)]
     return [Finding(each.area, each.status, mask(each.message), each.remedy) for each in findings]
 
@@ -99,3 +101,17 @@ def _model(vault: Vault) -> Iterator[Finding]:
         yield Finding("model", "ok", llm.check_endpoint(vault.settings))
     except HermariumError as error:
         yield Finding("model", "error", str(error), "Start the model's server, or mend the `llm` settings.")
+
+
+def _connections(vault: Vault) -> Iterator[Finding]:
+    remedy = "Start `hermes serve` there, or sign in again with `hermarium connect`."
+    try:
+        checked = check_connections(vault.folder)
+    except HermariumError as error:
+        yield Finding("connection", "error", str(error), remedy)
+        return
+    for each in checked:
+        status: Status = "ok" if each.ok else "error"
+        yield Finding("connection", status, f"{each.name}: {each.summary}", None if each.ok else remedy)
+    if not checked:
+        yield Finding("connection", "ok", "There is none, so coding agents can read the vault but not ask Hermes.")
