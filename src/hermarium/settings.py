@@ -61,6 +61,7 @@ class GooseSource(SourceSettings):
 
 class AiderSource(SourceSettings):
     project_dirs: list[Path] = []
+    encoding: str = "utf-8-sig"
 
 
 class GenericSource(SourceSettings, kw_only=True):

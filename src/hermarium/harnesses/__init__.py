@@ -10,6 +10,12 @@ from hermarium.settings import Settings
 # By its key under `sources`. Modules load on demand, so a harness that is off costs nothing.
 REGISTRY = {
     "hermes": "hermarium.harnesses.hermes.homes",
+    "opencode": "hermarium.harnesses.opencode",
+    "claude_code": "hermarium.harnesses.claude_code",
+    "codex": "hermarium.harnesses.codex",
+    "goose": "hermarium.harnesses.goose",
+    "aider": "hermarium.harnesses.aider",
+    "generic": "hermarium.harnesses.generic",
 }
 
 

@@ -58,6 +58,8 @@ class Entry(Struct):
     says: list[Said] = []
     results: list[ToolResult] = []
     extends: bool = False  # `says` goes on with the message before it: one reply that spans several rows.
+    inherited: bool = False  # A copy of a row in `Listing.copies_from`. It says nothing new if the vault has that row.
+    flaw: str | None = None  # Why the record could not be understood. Reported when its row is first stored.
 
 
 class Transcript(Struct, kw_only=True):
@@ -80,6 +82,7 @@ class Source(ABC):
 
     harness: str
     replays = False  # Whether the harness copies a session's rows within that session, unannounced.
+    edits_unseen = True  # Whether a session can change and keep its fingerprint, so that it needs rereading.
 
     def __init__(self, profile: str, home: Path) -> None:
         self.profile, self.home = profile, home

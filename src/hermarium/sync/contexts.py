@@ -1,10 +1,11 @@
 """Works out which context a session's new rows could be a copy of, and has them aligned with it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 
 from hermarium.model import Row, Session
-from hermarium.sync.align import Aligner, Item, Verdict
+from hermarium.sync.align import NEW, Aligner, Item, Verdict
 from hermarium.sync.seen import SeenRows, said_in
 
 _CLOCK_SLACK = 1.0
@@ -60,8 +61,24 @@ class Contexts:
         else:
             yield from Aligner(_items_of(_generations(present)[-1]), history, replays=self._replays).judge(items)
 
+    def original_of(self, item: Item) -> Verdict:
+        """For a row that its reader knows to be a copy: the parent's message with its words and, if any, its time."""
+        alike = self._parents_items.get(item.signature)
+        if not alike:
+            return NEW
+        return Verdict([alike.pop(next((index for index, each in enumerate(alike) if each.at == item.at), 0))])
+
+    @cached_property
+    def _parents_items(self) -> dict[int, list[Item]]:
+        by_signature: dict[int, list[Item]] = {}
+        for item in _items_of(self._parent_rows()):
+            by_signature.setdefault(item.signature, []).append(item)
+        return by_signature
+
     def _still_inheriting(self) -> bool:
         """A child's rows are written one by one, so a sync may have seen only the start of what it copies."""
+        if not self._replays:
+            return False  # Its reader says which rows are copies.
         links = (link for row in self._seen.rows for link in said_in(row))
         return all(link.copy or link.kind in ("notice", "summary") for link in links) and bool(self._parent_rows())
 

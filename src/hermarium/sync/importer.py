@@ -50,6 +50,8 @@ class Importer:
 
     def audit(self, after: str | None, *, everything: bool) -> str | None:
         """Plan to reread the sessions that are next in turn, and say where that leaves off."""
+        if not (everything or self._source.edits_unseen):
+            return after
         ids = sorted(self._listings.keys() & self._standings.keys(), key=lambda each: (each <= (after or ""), each))
         planned, budget = {listing.id for listing in self.plan}, _AUDITED_ROWS
         for session_id in ids:
@@ -101,8 +103,9 @@ class Importer:
         def file_session(bookmark: Bookmark) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
+        merge = Merge(outbox, seen, contexts, drafts, replays=replays)
         try:
-            for _ in Merge(outbox, seen, contexts, drafts, replays=replays).run(transcript):
+            for _ in merge.run(transcript):
                 file_session(_UNFINISHED)
                 outbox.send()
                 yield
@@ -112,6 +115,9 @@ class Importer:
             raise
         finally:
             self.messages += drafts.count
+            if flaws := merge.flaws:
+                more = f" (and {len(flaws) - 1} more)" if len(flaws) > 1 else ""
+                self._survey.events.append(Problem(f"session {listing.id}", f"{flaws[0]}{more}. The rest was read."))
         if self._add_prompts(transcript, seen) or seen.changed or listing.fingerprint != self._fingerprint(listing.id):
             file_session(_UNFINISHED if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
             self.sessions += 1

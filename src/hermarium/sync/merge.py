@@ -18,6 +18,7 @@ _Itemised = tuple[Entry, list[Item] | None]  # No items for a row that the vault
 class Merge:
     def __init__(self, outbox: Outbox, seen: SeenRows, contexts: Contexts, drafts: Drafts, *, replays: bool) -> None:
         self._outbox, self._seen, self._contexts, self._drafts, self._replays = outbox, seen, contexts, drafts, replays
+        self.flaws: list[str] = []
         self._last_said = next((link for row in reversed(seen.rows) for link in reversed(said_in(row))), None)
 
     def run(self, transcript: Transcript) -> Iterator[None]:
@@ -48,7 +49,10 @@ class Merge:
             if items is None:
                 self._revisit(entry)
                 continue
-            self._add(entry, [(item, next(verdicts)) for item in items] if items else [])
+            if entry.inherited:
+                self._add(entry, [(item, self._contexts.original_of(item)) for item in items])
+            else:
+                self._add(entry, [(item, next(verdicts)) for item in items] if items else [])
             if links := entry.row.links:
                 inside_copy = links[-1].copy or links[-1].kind == "summary"
             if self._outbox.full and not (inside_copy or self._contexts.rewritten):
@@ -84,6 +88,8 @@ class Merge:
     def _add(self, entry: Entry, judged: list[tuple[Item, Verdict]]) -> None:
         row, copied = entry.row, bool(judged and judged[-1][1].originals)
         row.digest = _digest(row)
+        if entry.flaw:
+            self.flaws.append(entry.flaw)
         for result in entry.results:
             if link := self._drafts.answer(result, row.at):
                 row.links.append(link)
@@ -129,6 +135,8 @@ class Merge:
             self._seen.confirm(known, row.status)
         else:
             row.links = list(known.links)
+            if entry.flaw:
+                self.flaws.append(entry.flaw)
             if not (entry.extends or any(link.copy for link in known.links)):
                 self._revise(entry, main)
             self._seen.supersede(known, row)
@@ -142,6 +150,7 @@ class Merge:
         row = entry.row
         for said, item, old in zip(main, self._items(entry), chain(said_in(row), repeat(None)), strict=False):
             uid = item.message
+            row.opens |= item.kind == "summary" and not self._replays
             if old and self._drafts.revise(said, old.message, keep=old.signature == item.signature):
                 uid = old.message
             else:
@@ -154,7 +163,7 @@ class Merge:
 
 
 def _new_items(itemised: Iterable[_Itemised]) -> Iterator[Item]:
-    return (item for _, items in itemised if items for item in items)
+    return (item for entry, items in itemised if items and not entry.inherited for item in items)
 
 
 def _digest(row: Row) -> int:

@@ -59,7 +59,7 @@ class SeenRows:
     def supersede(self, known: Row, edited: Row) -> None:
         self._awaited.discard(known.number)
         self._mark(known, "superseded", gone=True)
-        edited.session, edited.number, edited.opens = self.session, known.number, known.opens
+        edited.session, edited.number, edited.opens = self.session, known.number, known.opens or edited.opens
         self._outbox.add_row(edited)
         known.digest, known.links, known.status, known.gone = edited.digest, edited.links, edited.status, False
 

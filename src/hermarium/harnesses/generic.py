@@ -1,0 +1,181 @@
+"""Harnesses that are described in the settings: a JSON or JSON Lines file for each session, or a folder of messages."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hermarium import disk
+from hermarium.codec import dumps, plain, stable_id
+from hermarium.errors import SourceError
+from hermarium.harnesses import jsonl
+from hermarium.harnesses.entries import Keys, Texts, entry_of, id_of, notice, object_of, text_of, unreadable
+from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.source import Entry, Source, Transcript
+from hermarium.harnesses.times import epoch
+from hermarium.model import Message
+from hermarium.settings import GenericSource, Settings
+
+_USUAL_KEYS = {
+    "id": "id session_id sessionId uuid",
+    "title": "title name summary description",
+    "cwd": "cwd directory working_dir workingDirectory project_dir",
+    "model": "model model_name modelId",
+    "started": "started_at created_at createdAt startTime start_time created time.created timestamp",
+    "messages": "messages history turns conversation chat",
+    "role": "role message.role author.role author sender speaker from type",
+    "text": "content text message.content parts body value message",
+    "time": "timestamp created_at createdAt time.created time created ts date",
+}
+_LINES = (".jsonl", ".ndjson")
+
+
+def places(settings: Settings) -> list[Path]:
+    return [described.path for described in settings.sources.generic]
+
+
+def discover(settings: Settings) -> list[Source]:
+    return [Generic(each) for each in settings.sources.generic if each.enabled and each.path.exists()]
+
+
+class _Damage(dict[str, Any]):
+    """Stands among a session's records for one that can't be read."""
+
+
+class Generic(FiledSource):
+    harness = "generic"
+
+    def __init__(self, described: GenericSource) -> None:
+        super().__init__(described.name, described.path)
+        self._described = described
+        self._roles = {role.casefold(): "assistant" for role in described.bot_roles}
+        self._roles |= {role.casefold(): "user" for role in described.human_roles}
+
+    def files(self, faults: list[OSError]) -> Iterable[Path]:
+        if not os.access(self.home, os.R_OK):
+            faults.append(PermissionError(0, "Permission denied", str(self.home)))
+        return sorted(set(self._candidates()) - set(self.side_files()))
+
+    def side_files(self) -> Iterable[Path]:
+        folders = {path.parent for path in self._candidates()} if self._described.messages_glob else ()
+        return sorted({path for folder in folders for path in self._message_files(folder, "*", "*")})
+
+    def side_stamp(self, path: Path, found: Found) -> str:
+        return f"{self._described} {disk.stamp(*self._own_files(path, found.name))}"
+
+    def stamp(self) -> str:
+        return stable_id(super().stamp(), self._described)
+
+    def scan(self, path: Path, before: Scanned) -> Scanned:
+        head, records = self._contents(path)
+        if not (records or (head and self._described.messages_glob)):
+            return Scanned()
+        spoken_expected = len(records) > 1 or (records and path.suffix not in _LINES)  # One line may be a header.
+        spoken = [record for record in records if self._place(record, "role")]
+        if spoken_expected and not any(self._place(record, "text") for record in spoken):
+            raise SourceError("has no message with both a role and a text. Set `role_key` and `text_key`.")
+        times = (epoch(self._value(record, "time")) for record in records)
+        started_at = epoch(self._value(head, "started")) or next(filter(None, times), None) or path.stat().st_mtime
+        return Scanned([Found(id_of(self._value(head, "id") or path.stem), started_at)])
+
+    def transcript(self, path: Path, found: Found, cursor: str | None) -> Transcript:
+        (head, records), session = self._contents(path), found.session()
+        filed = [record for file in self._own_files(path, found.name) for record in self._records_in(file)]
+        if all(epoch(self._value(record, "time")) for record in filed if not isinstance(record, _Damage)):
+            filed.sort(key=lambda record: epoch(self._value(record, "time")) or 0)
+        session.title, session.cwd, session.model = (
+            text_of(self._value(head, key)) for key in ("title", "cwd", "model")
+        )
+        session.fields = dumps(head)
+        return Transcript(session=session, entries=self._entries(path, records + filed, found.started_at))
+
+    def _entries(self, path: Path, records: list[Record], at: float) -> Iterator[Entry]:
+        keys = Keys()
+        for record in records:
+            if isinstance(record, _Damage):
+                yield unreadable(record["key"], at, record["stored"], plain(record["flaw"]))
+                continue
+            written, texts, said = self._value(record, "time"), Texts(), []
+            at, named = epoch(written) or at, id_of(self._value(record, "role"))
+            role = self._roles.get(named.strip().casefold())
+            if (place := self._place(record, "text")) and named and (text := texts.take(*place)):
+                typed = Message(role="human" if role == "user" else "bot", text=text, at=at)
+                said.append(typed if role else notice(named.casefold()[:40], text, at))
+            entry = entry_of(keys.next(at), at, role or named or "unknown", record, texts, said)
+            if written and epoch(written) is None:
+                entry.flaw = plain(
+                    f"{path}: the time {written!r} is neither ISO 8601 nor epoch, so an earlier one stands"
+                )
+            yield entry
+
+    def _contents(self, path: Path) -> tuple[Record, list[Record]]:
+        """What describes the session, and its messages."""
+        if path.suffix in _LINES:
+            next(jsonl.records(path), None)  # Raises if no line can be read.
+            records, head = self._records_in(path), dict[str, Any]()
+            for record in reversed(records):
+                describes = not (
+                    isinstance(record, _Damage) or (self._place(record, "role") and self._place(record, "text"))
+                )
+                head |= record if describes else {}
+            # A message's own `id` or `name` is not its session's, unless the settings say so.
+            first = next((record for record in records if not isinstance(record, _Damage)), {})
+            own = () if self._described.id_key or self._described.title_key else ("id", "uuid", "name")
+            return {key: value for key, value in first.items() if key not in own} | head, records
+        if not path.stat().st_size:
+            return {}, []
+        document = jsonl.document(path)
+        if isinstance(document, list):
+            return {}, [object_of(each) for each in document]
+        head = object_of(document)
+        place = None if self._described.messages_glob else self._place(head, "messages")
+        if place and isinstance(place[0][place[1]], list):
+            return head, [each if isinstance(each, dict) else {"text": each} for each in place[0].pop(place[1])]
+        if not self._described.messages_glob:
+            raise SourceError("has no list of messages. Set `messages_key`, or leave the file out of `glob`.")
+        return head, []
+
+    def _records_in(self, path: Path) -> list[Record]:
+        if path.suffix in _LINES:
+            return [
+                _Damage(key=f"{path.name}:{number}", stored=line, flaw=f"{path}, line {number} {record}")
+                if isinstance(record, str)
+                else record
+                for number, line, record in jsonl.lines(path)
+            ]
+        try:
+            document = jsonl.document(path)
+        except SourceError as error:
+            return [_Damage(key=id_of(path.name), stored=path.read_bytes(), flaw=f"{path.parent}/{error}")]
+        return [object_of(each) for each in (document if isinstance(document, list) else [document])]
+
+    def _candidates(self) -> list[Path]:
+        found = self.home.glob(self._described.glob) if self.home.is_dir() else [self.home]
+        return [Path(os.path.normpath(path)) for path in found if path.is_file() and not path.name.startswith("._")]
+
+    def _own_files(self, path: Path, name: str) -> list[Path]:
+        return self._message_files(path.parent, glob.escape(Path(name).name), glob.escape(path.stem))
+
+    def _message_files(self, folder: Path, name: str, stem: str) -> list[Path]:
+        """By name, with 2 before 10."""
+        pattern = (self._described.messages_glob or "").replace("{id}", name).replace("{stem}", stem)
+        found = (Path(os.path.normpath(path)) for path in (folder.glob(pattern) if pattern else ()) if path.is_file())
+        return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+    def _value(self, record: Record, what: str) -> Any:
+        place = self._place(record, what)
+        return place[0][place[1]] if place else None
+
+    def _place(self, record: Record, what: str) -> tuple[Record, str] | None:
+        chosen = getattr(self._described, f"{what}_key")
+        for dotted in [chosen] if chosen else _USUAL_KEYS[what].split():
+            *steps, key = dotted.split(".")
+            holder = record
+            for step in steps:
+                holder = object_of(holder.get(step))
+            if holder.get(key) is not None and (what == "text" or not isinstance(holder[key], dict)):
+                return holder, key
+        return None
