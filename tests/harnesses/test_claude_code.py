@@ -54,7 +54,9 @@ def test_the_users_title_outranks_the_models(enable, hermarium):
     leaf = read(claude.paths[session])[-1]["uuid"]
     append(claude.paths[session].with_name("other.jsonl"), {"type": "summary", "summary": "Summed", "leafUuid": leaf})
     assert [each["title"] for each in hermarium.json("sessions", "--all")] == ["Summed"]
-    append(claude.paths[session], {"type": "custom-title", "customTitle": "Mine"}, {"type": "ai-title", "aiTitle": "Its"})
+    append(
+        claude.paths[session], {"type": "custom-title", "customTitle": "Mine"}, {"type": "ai-title", "aiTitle": "Its"}
+    )
     assert hermarium.json("show", session)["title"] == "Mine"
 
 

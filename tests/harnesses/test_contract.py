@@ -6,7 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import Aider, ClaudeCode, Codex, Generic, Goose, GooseFiles, OpenCode, OpenCode2, OpenCodeFiles
+from tests.support.agents import (
+    Aider,
+    ClaudeCode,
+    Codex,
+    Generic,
+    Goose,
+    GooseFiles,
+    OpenCode,
+    OpenCode2,
+    OpenCodeFiles,
+)
 
 FULL = [ClaudeCode, Codex, OpenCode, OpenCode2, OpenCodeFiles, Goose]
 LINES = [ClaudeCode, Codex, GooseFiles, Generic]
@@ -29,7 +39,7 @@ def listed(hermarium):
 
 
 def tokens(hermarium):
-    totals = hermarium.json("usage", "--from", "2026-06-01", "--to", "2026-06-30")["totals"]
+    totals = hermarium.json("usage", "--since", "2026-06-01", "--until", "2026-06-30")["totals"]
     return totals["input"], totals["cache_read"], totals["output"]
 
 
@@ -51,7 +61,7 @@ def test_a_conversation_is_shown_searched_and_traced(builder, enable, hermarium)
     ]
     assert listed(hermarium)[session]["channel"] == "cli"
     assert session in json.dumps(hermarium.json("search", "truncated"))
-    assert hermarium.json("trace", session)["calls"]
+    assert hermarium.json("trace", session, "--call", 1, "--request")["messages"]
     hermarium.run("check")
 
 

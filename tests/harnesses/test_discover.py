@@ -11,11 +11,11 @@ def test_a_source_that_is_off_is_only_looked_for(hermarium, home):
     assert [found["claude_code"][key] for key in ("state", "exists", "sessions")] == ["off", True, None]
     assert not found["codex"]["exists"]
     assert "sources.claude_code.enabled: true" in hermarium.run("discover").stdout
-    assert hermarium.json("sync")["sessions"] == 0
+    assert hermarium.json("sync", status=1)["sessions"] == 0
 
 
 def test_hermes_can_be_inspected(hermes, hermarium):
-    hermes.say(hermes.start(), "user", "Where is the lease?")
+    hermes.row(hermes.session(), "user", "Where is the lease?")
     [session] = hermarium.json("discover", "--inspect", "hermes")["sessions"]
     [record] = session["records"]
     assert record["raw"]["content"] == record["read"][0]["text"] == "Where is the lease?"

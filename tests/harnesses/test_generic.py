@@ -10,7 +10,9 @@ def describe(hermarium, home):
 
 @pytest.mark.parametrize("time", ["2026-06-22T14:00:00+02:00", "2026-06-22 12:00:00", 1782129600, "1782129600000"])
 def test_a_document_is_read_by_its_described_keys(time, describe, hermarium, home):
-    describe(id_key="meta.ref", messages_key="log", role_key="by.kind", text_key="said", time_key="on", bot_roles=["owl"])
+    describe(
+        id_key="meta.ref", messages_key="log", role_key="by.kind", text_key="said", time_key="on", bot_roles=["owl"]
+    )
     log = [{"by": {"kind": kind}, "said": said, "on": time} for kind, said in (("User", "One"), ("owl", "Two"))]
     save(home / "a.json", {"meta": {"ref": 7}, "title": "Totals", "log": log})
     shown = hermarium.json("show", "7")

@@ -87,7 +87,9 @@ class ClaudeCode(Agent):
         for block in blocks:
             output = 50 if block is blocks[-1] else 1
             usage = {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": output}
-            append(self.paths[session], self.record(session, "assistant", [block], message | {"usage": usage}, **fields))
+            append(
+                self.paths[session], self.record(session, "assistant", [block], message | {"usage": usage}, **fields)
+            )
 
     def turn(self, session, prompt, answer, output=None):
         self.user(session, prompt)
@@ -132,7 +134,11 @@ class Codex(Agent):
 
     def count(self, session, more=1):
         def tokens(requests):
-            return {"input_tokens": 1000 * requests, "cached_input_tokens": 400 * requests, "output_tokens": 50 * requests}
+            return {
+                "input_tokens": 1000 * requests,
+                "cached_input_tokens": 400 * requests,
+                "output_tokens": 50 * requests,
+            }
 
         requests = self.requests[session] = self.requests.get(session, 0) + more
         info = {"total_token_usage": tokens(requests), "last_token_usage": tokens(1)} if requests else None
@@ -145,7 +151,9 @@ class Codex(Agent):
         self.count(session, 0)
         if output:
             call = self.new("call")
-            self.log(session, "response_item", type="function_call", name="shell", call_id=call, arguments='{"command":"ls"}')
+            self.log(
+                session, "response_item", type="function_call", name="shell", call_id=call, arguments='{"command":"ls"}'
+            )
             self.count(session)
             self.log(session, "response_item", type="function_call_output", call_id=call, output=output)
         self.log(session, "event_msg", type="agent_message", message=answer)
@@ -215,7 +223,9 @@ class OpenCode(Tabled):
         self.message(session, "user", text(prompt), text("Called the Read tool") | {"synthetic": True})
         if output:
             state = {"status": "completed", "input": {"command": "ls"}, "output": output}
-            self.message(session, "assistant", {"type": "tool", "tool": "shell", "callID": self.new("c"), "state": state})
+            self.message(
+                session, "assistant", {"type": "tool", "tool": "shell", "callID": self.new("c"), "state": state}
+            )
         self.message(session, "assistant", {"type": "step-start"}, text(answer))
 
     def compact(self, session, summary):
@@ -281,7 +291,11 @@ class Goose(Tabled):
 
     def start(self, parent=None, name=None):
         session, kind = name or self.new("20260622_"), "sub_agent" if parent else "user"
-        described = {"working_dir": self.cwd, "created_at": iso(self.tick()), "model_config_json": {"model_name": MODEL}}
+        described = {
+            "working_dir": self.cwd,
+            "created_at": iso(self.tick()),
+            "model_config_json": {"model_name": MODEL},
+        }
         self.insert("sessions", id=session, session_type=kind, parent_session_id=parent, **described)
         return session
 
@@ -348,7 +362,9 @@ class Aider(Agent):
 
     def start(self, project=None, launch="aider"):
         session = iso(self.tick())[:19].replace("T", " ")
-        self.paths[session] = self.home / f"projé {len(self.paths) if project is None else project}/.aider.chat.history.md"
+        self.paths[session] = (
+            self.home / f"projé {len(self.paths) if project is None else project}/.aider.chat.history.md"
+        )
         notices = f"> {launch}  \n> Aider v0.86.2  \n> Model: {MODEL} with diff edit format  \n"
         self.write(session, f"\n# aider chat started at {session}\n\n{notices}")
         return session

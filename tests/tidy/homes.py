@@ -1,12 +1,11 @@
 """Builds what tidy works on, and reads Hermes' database back."""
 
 import json
+from pathlib import Path
 
 import apsw
 
-from hermarium.model import Batch, Bot, Message, Session
-from hermarium.vault.registry import enrol
-from hermarium.vault.writer import write_batch
+from tests.support.agents import ClaudeCode
 from tests.support.model_server import Reply
 
 REQUEST = "the warehouse lease ends in May, draft a renewal letter"
@@ -64,16 +63,12 @@ def resends(hermes, request=REQUEST, **fields):
     ]
 
 
-def claude_code_session(vault, at, cwd, reply):
-    """Another harness's session `other`, with the usual request, put straight into the vault."""
-    bot = Bot(key="k", machine=vault.machine, machine_name="here", harness="claude_code", profile="claude", home="/x")
-    messages = [
-        Message(id=f"m{n}", session="other", position=int(at * 1e6) + n + 1, role=role, text=text, at=at)
-        for n, (role, text) in enumerate([("human", REQUEST), ("bot", reply)])
-    ]
-    batch = Batch(sessions=[Session(id="other", channel="cli", started_at=at, cwd=cwd)], messages=messages)
-    with vault.write() as transaction:
-        write_batch(transaction, enrol(transaction, vault.settings, bot), batch)
+def claude_code_session(hermarium, at, cwd, reply):
+    """Claude Code's session `other`, with the usual request."""
+    claude = ClaudeCode(Path.home(), at, cwd)
+    claude.turn(claude.start(name="other"), REQUEST, reply)
+    config = hermarium.folder / "config.yaml"
+    hermarium.configure(**(json.loads(config.read_text()) if config.exists() else {}), sources=claude.settings)
 
 
 def tables(home):

@@ -84,9 +84,9 @@ def test_tidy_takes_its_own_output_only_when_asked_and_then_archives_its_digest(
     assert Path(first["digest"]).exists()
 
 
-def test_another_harness_joins_the_target_profiles_terminal_sessions(hermes, hermarium, vault):
+def test_another_harness_joins_the_target_profiles_terminal_sessions(hermes, hermarium):
     own = session(hermes, REQUEST, None, cwd="/office")
-    claude_code_session(vault, hermes.now, "/office", f"I wrote renewal.md, with the key {SECRET}.")
+    claude_code_session(hermarium, hermes.now, "/office", f"I wrote renewal.md, with the key {SECRET}.")
     [outcome] = hermarium.json("compact", "--apply", "--delete-originals")
     assert outcome["sessions"] == [own, "other"]
     assert "I wrote renewal.md, with the key [REDACTED]" in text_of(hermes, outcome["merged"])

@@ -95,14 +95,19 @@ class Importer:
             self._source, listing, standing.cursor if standing and listing.id not in self._rereads else None
         )
         parent = listing.copies_from or (standing.parent if standing and _inherits(standing) else None)
-        parent_rows = cache(lambda: self._rows_of(parent) if parent and parent != listing.id else [])
         seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
-        contexts = Contexts(seen, _linked(transcript.session, standing), parent_rows, replays=replays)
         drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
 
         def file_session(bookmark: Bookmark) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
+        @cache
+        def parent_rows() -> Sequence[Row]:
+            if seen.changed:  # Fetching them may send the outbox, with rows that need their session.
+                file_session(_UNFINISHED)
+            return self._rows_of(parent) if parent and parent != listing.id else []
+
+        contexts = Contexts(seen, _linked(transcript.session, standing), parent_rows, replays=replays)
         merge = Merge(outbox, seen, contexts, drafts, replays=replays)
         try:
             for _ in merge.run(transcript):

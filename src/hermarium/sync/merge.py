@@ -1,6 +1,6 @@
 """Merges what a source holds of one session now with what the vault has seen of it before."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat, tee
 
 from hermarium.codec import checksum, timed_id
@@ -12,6 +12,7 @@ from hermarium.sync.drafts import Drafts
 from hermarium.sync.outbox import Outbox
 from hermarium.sync.seen import SeenRows, said_in
 
+_NOTICES = ("notice", "summary")
 _Itemised = tuple[Entry, list[Item] | None]  # No items for a row that the vault already has.
 
 
@@ -147,8 +148,8 @@ class Merge:
 
     def _revise(self, entry: Entry, main: list[Said]) -> None:
         """An edited row's message takes the old one's place, or stands after it if that would lose words."""
-        row = entry.row
-        for said, item, old in zip(main, self._items(entry), chain(said_in(row), repeat(None)), strict=False):
+        row, items = entry.row, self._items(entry)
+        for said, item, old in zip(main, items, _counterparts(items, said_in(row)), strict=True):
             uid = item.message
             row.opens |= item.kind == "summary" and not self._replays
             if old and self._drafts.revise(said, old.message, keep=old.signature == item.signature):
@@ -164,6 +165,15 @@ class Merge:
 
 def _new_items(itemised: Iterable[_Itemised]) -> Iterator[Item]:
     return (item for entry, items in itemised if items and not entry.inherited for item in items)
+
+
+def _counterparts(items: list[Item], before: list[Link]) -> Sequence[Link | None]:
+    """Where an edit added or removed a notice beside a row's words, position no longer says which is which."""
+    if len(items) == len(before):
+        return before
+    notices = iter([link for link in before if link.kind in _NOTICES])
+    words = iter([link for link in before if link.kind not in _NOTICES])
+    return [next(notices if item.kind in _NOTICES else words, None) for item in items]
 
 
 def _digest(row: Row) -> int:

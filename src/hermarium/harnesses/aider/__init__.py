@@ -57,7 +57,7 @@ class Aider(FiledSource):
                 project = place if place.is_dir() else place.parent
                 configs = [config for config in (project / _CONFIG, self.home / _CONFIG) if config.is_file()]
                 moved = filter(None, (_configured(config, config.stat().st_mtime) for config in configs))
-                names = [_HISTORY, _named_history(), *moved]
+                names: list[str | Path] = [_HISTORY, _named_history(), *moved]
                 paths = [place, *(project / Path(name).expanduser() for name in names)]
                 self._projects = {path.resolve(): project for path in paths if path.is_file()} | self._projects
             except OSError as error:

@@ -81,7 +81,10 @@ class OpenCode(Source):
         tree = Tree(self.home / "storage")
         filed = tree.heads(superseded, noted.filed, survey.problems)
         self._add(tree, filed)
-        origins, survey.memo = self._origins(), dumps(_Memo(superseded & {each.stem for each in tree.session_files()}, filed))
+        origins, survey.memo = (
+            self._origins(),
+            dumps(_Memo(superseded & {each.stem for each in tree.session_files()}, filed)),
+        )
         for session, (_, head) in self._sessions.items():
             active_at = epoch(head.record.get("time_updated")) or _started_at(head)
             survey.listings.append(Listing(session, head.fingerprint, active_at, head.size, origins.get(session)))
