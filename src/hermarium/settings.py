@@ -70,7 +70,7 @@ class GenericSource(SourceSettings, kw_only=True):
     name: Annotated[str, Meta(pattern=r"^\w[\w -]*$")]
     path: Path
     enabled: bool = True
-    glob: str = "**/*.json*"
+    glob: str | None = None
     messages_glob: str | None = None
     id_key: str | None = None
     title_key: str | None = None

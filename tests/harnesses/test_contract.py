@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -184,8 +185,8 @@ def test_files_saved_by_an_editor_read_as_clean_ones(builder, enable, hermarium,
     session = begun(enable(builder))
     for path in text_files(home):
         breaks = b"\r\n\r\n" if path.suffix == ".jsonl" else b"\r\n"
-        unknown = b'\n{"type": "novelty"}' if path.suffix == ".jsonl" else b""
-        path.write_bytes(b"\xef\xbb\xbf" + (path.read_bytes() + unknown).replace(b"\n", breaks))
+        unknown = b'\n{"type": "novelty", "id": "n", "content": "x"}\n' if path.suffix == ".jsonl" else b""
+        path.write_bytes(b"\xef\xbb\xbf" + (path.read_bytes() + unknown * 2).replace(b"\n", breaks))
     assert hermarium.said(session) == FIRST
 
 
@@ -199,6 +200,13 @@ def test_a_broken_file_is_named_and_the_rest_import(builder, enable, hermarium):
 
 
 @each(LINES)
+def test_carriage_returns_for_line_ends_are_named(builder, enable, hermarium):
+    path = (agent := enable(builder)).paths[begun(agent)]
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    assert "carriage returns" in hermarium.run("sync", status=1).stderr
+
+
+@each(LINES)
 def test_a_broken_line_is_named_once_and_costs_no_other(builder, enable, hermarium):
     session = begun(agent := enable(builder))
     path = agent.paths[session]
@@ -208,6 +216,14 @@ def test_a_broken_line_is_named_once_and_costs_no_other(builder, enable, hermari
     assert f"{path.name}, line {number} is not valid JSON" in hermarium.run("sync", status=1).stderr
     hermarium.run("sync", "--full")
     assert hermarium.said(session) == FIRST + SECOND
+
+
+@each(EVERY)
+def test_the_app_shows_a_conversation(builder, enable, hermarium):
+    session = begun(enable(builder))
+    url = hermarium.json("show", session)["url"]
+    with hermarium.app() as client:
+        assert FIRST[1] in client.get(urlsplit(url)._replace(scheme="", netloc="").geturl()).text
 
 
 @each(EVERY)

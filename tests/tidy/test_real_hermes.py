@@ -59,7 +59,7 @@ def test_hermes_resumes_a_merge_of_its_own_session_and_one_of_another_harness(re
     hermarium.run("sync")
     with vault.read(OWNER) as view:
         cwd = find_session(view, own).cwd
-    claude_code_session(hermarium, time.time() - 8, cwd, "I wrote renewal.md.")
+    claude_code_session(hermarium, time.time(), cwd, "I wrote renewal.md.")
     [outcome] = hermarium.json("compact", "--apply")
     real.chat("where is it?", resume=outcome["merged"])
     assert outcome["sessions"] == [own, "other"]

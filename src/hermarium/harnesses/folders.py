@@ -28,5 +28,5 @@ def files_under(folder: Path, endings: tuple[str, ...], faults: list[OSError], d
     for name, is_folder in found:
         if is_folder and depth:
             yield from files_under(folder / name, endings, faults, depth - 1)
-        elif not is_folder and name.endswith(endings):
+        elif not is_folder and name.lower().endswith(endings):
             yield folder / name

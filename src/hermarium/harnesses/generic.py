@@ -13,6 +13,7 @@ from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.entries import Keys, Texts, entry_of, id_of, notice, object_of, text_of, unreadable
 from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.folders import files_under
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.source import Entry, Source, Transcript
 from hermarium.harnesses.times import epoch
@@ -55,12 +56,12 @@ class Generic(FiledSource):
         self._roles |= {role.casefold(): "user" for role in described.human_roles}
 
     def files(self, faults: list[OSError]) -> Iterable[Path]:
-        if not os.access(self.home, os.R_OK):
+        if self._described.glob and not os.access(self.home, os.R_OK):
             faults.append(PermissionError(0, "Permission denied", str(self.home)))
-        return sorted(set(self._candidates()) - set(self.side_files()))
+        return sorted(set(self._candidates(faults)) - set(self.side_files()))
 
     def side_files(self) -> Iterable[Path]:
-        folders = {path.parent for path in self._candidates()} if self._described.messages_glob else ()
+        folders = {path.parent for path in self._candidates([])} if self._described.messages_glob else ()
         return sorted({path for folder in folders for path in self._message_files(folder, "*", "*")})
 
     def side_stamp(self, path: Path, found: Found) -> str:
@@ -73,7 +74,9 @@ class Generic(FiledSource):
         head, records = self._contents(path)
         if not (records or (head and self._described.messages_glob)):
             return Scanned()
-        spoken_expected = len(records) > 1 or (records and path.suffix not in _LINES)  # One line may be a header.
+        spoken_expected = len(records) > 1 or (
+            records and path.suffix.lower() not in _LINES
+        )  # One line may be a header.
         spoken = [record for record in records if self._place(record, "role")]
         if spoken_expected and not any(self._place(record, "text") for record in spoken):
             raise SourceError("has no message with both a role and a text. Set `role_key` and `text_key`.")
@@ -99,11 +102,11 @@ class Generic(FiledSource):
                 yield unreadable(record["key"], at, record["stored"], plain(record["flaw"]))
                 continue
             written, texts, said = self._value(record, "time"), Texts(), []
-            at, named = epoch(written) or at, id_of(self._value(record, "role"))
-            role = self._roles.get(named.strip().casefold())
+            at, named = epoch(written) or at, self._speaker(record)
+            role = self._roles.get(named)
             if (place := self._place(record, "text")) and named and (text := texts.take(*place)):
                 typed = Message(role="human" if role == "user" else "bot", text=text, at=at)
-                said.append(typed if role else notice(named.casefold()[:40], text, at))
+                said.append(typed if role else notice(named[:40], text, at))
             entry = entry_of(keys.next(at), at, role or named or "unknown", record, texts, said)
             if written and epoch(written) is None:
                 entry.flaw = plain(
@@ -113,18 +116,10 @@ class Generic(FiledSource):
 
     def _contents(self, path: Path) -> tuple[Record, list[Record]]:
         """What describes the session, and its messages."""
-        if path.suffix in _LINES:
+        if path.suffix.lower() in _LINES:
             next(jsonl.records(path), None)  # Raises if no line can be read.
-            records, head = self._records_in(path), dict[str, Any]()
-            for record in reversed(records):
-                describes = not (
-                    isinstance(record, _Damage) or (self._place(record, "role") and self._place(record, "text"))
-                )
-                head |= record if describes else {}
-            # A message's own `id` or `name` is not its session's, unless the settings say so.
-            first = next((record for record in records if not isinstance(record, _Damage)), {})
-            own = () if self._described.id_key or self._described.title_key else ("id", "uuid", "name")
-            return {key: value for key, value in first.items() if key not in own} | head, records
+            records = self._records_in(path)
+            return self._head_of([record for record in records if not isinstance(record, _Damage)]), records
         if not path.stat().st_size:
             return {}, []
         document = jsonl.document(path)
@@ -138,8 +133,25 @@ class Generic(FiledSource):
             raise SourceError("has no list of messages. Set `messages_key`, or leave the file out of `glob`.")
         return head, []
 
+    def _head_of(self, lines: list[Record]) -> Record:
+        """The lines before the first message, and what that one says of its session."""
+        head: Record = {}
+        for record in lines:
+            if self._speaker(record) and self._place(record, "text"):
+                # A message's own `id` or `name` is not its session's, unless the settings say so.
+                own = {"id", "uuid", "name"} - {self._described.id_key, self._described.title_key}
+                return {key: value for key, value in record.items() if key not in own} | head
+            head = record | head
+        return head
+
+    def _speaker(self, record: Record) -> str:
+        """A `type` may be a role, or any other sort of record."""
+        place = self._place(record, "role")
+        named = id_of(place[0][place[1]]).strip().casefold() if place else ""
+        return named if place and (place[1] != "type" or named in self._roles) else ""
+
     def _records_in(self, path: Path) -> list[Record]:
-        if path.suffix in _LINES:
+        if path.suffix.lower() in _LINES:
             return [
                 _Damage(key=f"{path.name}:{number}", stored=line, flaw=f"{path}, line {number} {record}")
                 if isinstance(record, str)
@@ -152,8 +164,11 @@ class Generic(FiledSource):
             return [_Damage(key=id_of(path.name), stored=path.read_bytes(), flaw=f"{path.parent}/{error}")]
         return [object_of(each) for each in (document if isinstance(document, list) else [document])]
 
-    def _candidates(self) -> list[Path]:
-        found = self.home.glob(self._described.glob) if self.home.is_dir() else [self.home]
+    def _candidates(self, faults: list[OSError]) -> list[Path]:
+        found: Iterable[Path] = [self.home]
+        if self.home.is_dir():
+            pattern = self._described.glob
+            found = self.home.glob(pattern) if pattern else files_under(self.home, (".json", *_LINES), faults)
         return [Path(os.path.normpath(path)) for path in found if path.is_file() and not path.name.startswith("._")]
 
     def _own_files(self, path: Path, name: str) -> list[Path]:

@@ -20,6 +20,7 @@ else:
 Record = dict[str, Any]
 UNREADABLE = (SourceError, OSError, EOFError, zstd.ZstdError)
 _SAMPLE = 4096
+_BARE_RETURN = b"}\r{"
 _BLANKS = b" \t\r\n\0\xef\xbb\xbf"  # With a byte-order mark, and the NULs that a power cut leaves.
 
 
@@ -43,7 +44,7 @@ def lines(path: Path, position: Position | None = None) -> Iterator[tuple[int, b
         for line in file:
             number, whole = position.line, line.endswith(b"\n")
             found = _parsed(line)
-            if isinstance(found, str) and not whole and line.lstrip(_BLANKS).startswith(b"{"):
+            if isinstance(found, str) and not whole and _is_half_written(line):
                 break
             position.offset += len(line)
             position.line += whole
@@ -83,12 +84,18 @@ def has_grown(path: Path, position: Position) -> bool:
     return plain and path.stat().st_size > position.offset and check_of(path, position.offset) == position.check
 
 
+def _is_half_written(line: bytes) -> bool:
+    return line.lstrip(_BLANKS).startswith(b"{") and _BARE_RETURN not in line
+
+
 def _parsed(line: bytes) -> Record | str | None:
     try:
         value = loads(line)
     except UnicodeDecodeError:
         return "is not UTF-8 text"
     except ValueError as error:
+        if _BARE_RETURN in line:
+            return "holds several records, with carriage returns for line ends"
         bare = line.strip(_BLANKS)
         if bare == line.strip():
             return f"is not valid JSON: {getattr(error, 'msg', error)}" if bare else None

@@ -8,6 +8,8 @@ _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "reasoning")
 
 
 def count(value: object) -> int:
+    if isinstance(value, str) and value.isdecimal():
+        value = float(value)
     return int(value) if isinstance(value, int | float) and 0 < value < 1e13 else 0
 
 

@@ -89,13 +89,13 @@ def _blocks(launch: str) -> list[Block]:
         marked = line.endswith("  ") or (trimmed and last != "assistant")
         kind: Kind = "assistant"
         if line.startswith("> Tokens: ") and " sent, " in line:
-            kind, line = "usage", line[2:].removesuffix("  ")
+            kind, line = "usage", line[2:].rstrip(" ")
         elif last == "usage" and line.startswith(("Cost: $", "> Cost: $")):
             kind = "usage"
         elif marked and (line.startswith("#### ") or line == "####"):
-            kind, line = "user", line[5:].removesuffix("  ")
+            kind, line = "user", line[5:].rstrip(" ")
         elif (marked or (last != "assistant" and not apart)) and (line.startswith("> ") or line == ">"):
-            kind, line = "notice", line[2:].removesuffix("  ")
+            kind, line = "notice", line[2:].rstrip(" ")
         elif last == "notice" and not apart:
             kind = "notice"  # Only the first line of a long one has the mark.
         if kind == last and not (apart and kind in ("user", "usage")):

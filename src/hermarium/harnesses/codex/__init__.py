@@ -22,6 +22,7 @@ from hermarium.settings import Settings
 
 _ARCHIVE = "archived_sessions"
 _UUID_LENGTH = 36
+_OPENING_RECORDS = 8
 
 
 def places(settings: Settings) -> list[Path]:
@@ -63,12 +64,12 @@ class Codex(FiledSource):
         return survey
 
     def scan(self, path: Path, before: Scanned) -> Scanned:
-        opening = list(islice(jsonl.records(path), 3))
+        opening = list(islice(jsonl.records(path), _OPENING_RECORDS))
         if not opening:
             return Scanned()
         metas = [object_of(each.get("payload")) for each in opening if each.get("type") == "session_meta"]
-        bare = "type" not in opening[0] and "id" in opening[0]
-        meta = opening[0] if bare else metas[0] if metas else {}
+        bare = {} if metas else next((each for each in opening if "type" not in each and "id" in each), {})
+        meta = metas[0] if metas else bare
         started_at = epoch(meta.get("timestamp")) or epoch(opening[0].get("timestamp")) or path.stat().st_mtime
         if bare:  # This header's time is local, though it ends in Z.
             started_at = datetime.fromtimestamp(started_at, UTC).replace(tzinfo=self._zone).timestamp()

@@ -143,10 +143,10 @@ def _legacy(name: str, path: Path) -> Transcript:
     for number, line, record in jsonl.lines(path):
         if isinstance(record, str):
             records.append({"stored": line, "flaw": plain(f"{path}, line {number} {record}")})
-        elif "role" in record or records or head:
-            records.append(record)
-        else:
+        elif not head and ("working_dir" in record or "description" in record):
             head = record
+        else:
+            records.append(record)
     if not head and records and all("flaw" in record for record in records):
         raise SourceError(records[0]["flaw"])
     times = (epoch(record.get("created")) for record in records)
