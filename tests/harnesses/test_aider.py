@@ -51,3 +51,11 @@ def test_a_history_file_moved_by_aiders_settings_is_found(enable, hermarium):
     moved = aider.paths[session].rename(aider.paths[session].with_name("chat.md"))
     moved.with_name(".aider.conf.yml").write_text("chat-history-file: chat.md")
     assert hermarium.said(session) == ["One", "Two"]
+
+
+def test_half_a_reasoning_tag_waits(enable, hermarium):
+    aider = enable(Aider)
+    aider.write(session := aider.start(), "\n#### Why?  \n\n<thinking-con")
+    hermarium.run("sync")
+    aider.write(session, "tent-ab12>\n\nHmm.\n\n</thinking-content-ab12>\n\nBecause.\n")
+    assert hermarium.said(session) == ["Why?", "Because."]

@@ -23,6 +23,21 @@ def test_a_part_that_changes_in_place_updates_its_message(enable, hermarium):
     assert hermarium.said(session) == ["One", "Two"]
 
 
+def test_a_reply_may_be_synced_before_its_parts_and_its_result(enable, hermarium):
+    opencode = enable(OpenCode)
+    opencode.message(session := opencode.start(), "assistant")
+    [(message,)] = opencode.sql("SELECT id FROM message")
+    hermarium.run("sync")
+    call = {"type": "tool", "tool": "shell", "callID": "c", "state": {"status": "running"}}
+    opencode.insert("part", id="p1", message_id=message, session_id=session, data=call)
+    hermarium.run("sync")
+    opencode.sql("UPDATE part SET data = ?", call | {"state": {"status": "error", "error": "No such file"}})
+    opencode.insert("part", id="p2", message_id=message, session_id=session, data=text("It is missing."))
+    [shown] = hermarium.json("show", session)["messages"]
+    assert shown["text"] == "It is missing."
+    assert [(each["result"], each["failed"]) for each in shown["tool_calls"]] == [("No such file", True)]
+
+
 def test_credentials_are_never_read(enable, hermarium):
     opencode = enable(OpenCode)
     opencode.turn(opencode.start(), "One", "Two")

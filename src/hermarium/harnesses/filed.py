@@ -17,8 +17,6 @@ from hermarium.harnesses.jsonl import UNREADABLE
 from hermarium.harnesses.source import Listing, Source, Survey, Transcript
 from hermarium.model import Problem, Session
 
-_BYTES_A_ROW = 1500
-
 
 class Found(Struct, omit_defaults=True):
     """A session in a file. A reader fills the fields down to `copies_from`."""
@@ -53,6 +51,7 @@ class Scanned(Struct, omit_defaults=True):
 
 class FiledSource(Source):
     edits_unseen = False
+    bytes_a_row = 1500  # Roughly, to size a session without reading it.
 
     def __init__(self, profile: str, home: Path) -> None:
         super().__init__(profile, home)
@@ -103,7 +102,7 @@ class FiledSource(Source):
         for session_id, (path, found) in self._found.items():
             file = self.scanned[str(path)]
             fingerprint = stable_id(found.digest or file.stamp, self.side_stamp(path, found))
-            size = file.size // _BYTES_A_ROW // len(file.sessions) + 1
+            size = file.size // self.bytes_a_row // len(file.sessions) + 1
             survey.listings.append(Listing(session_id, fingerprint, file.changed_at, size, found.copies_from))
         survey.memo = dumps((before if faults else {}) | self.scanned)
         return survey

@@ -48,6 +48,7 @@ class _Damage(dict[str, Any]):
 
 class Generic(FiledSource):
     harness = "generic"
+    bytes_a_row = 400
 
     def __init__(self, described: GenericSource) -> None:
         super().__init__(described.name, described.path)

@@ -43,6 +43,7 @@ class Aider(FiledSource):
     """One bot over all projects. Its home is the user's, so that it stays the same as the list of them changes."""
 
     harness = "aider"
+    bytes_a_row = 150
 
     def __init__(self, settings: Settings) -> None:
         super().__init__("aider", Path.home())

@@ -35,8 +35,8 @@ class Block(Struct):
 def launches(history: str) -> list[tuple[str, str]]:
     """Each one's local time and text. A model may write a header too, but no notice follows that."""
     written, _, last = history.rpartition("\n")
-    if last.startswith(("#", ">")) and not last.endswith("  ") and "  \n" in written:
-        history = written  # Half a line.
+    if last.startswith(("#", ">", "<")) and not last.endswith("  ") and "  \n" in written:
+        history = written  # Half a marker would read as a reply. Half a reply only grows.
     headers = [each for each in _HEADER.finditer(history) if _OPENING.match(history, each.end())]
     ends = [each.start() for each in headers[1:]] + [len(history)]
     found = [(header[1], history[header.end() : end].strip("\n")) for header, end in zip(headers, ends, strict=False)]
