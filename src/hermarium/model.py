@@ -25,6 +25,7 @@ RowStatus = Literal["live", "compacted", "undone", "superseded"]
 LinkKind = Literal["human", "bot", "call", "notice", "summary", "result", "aside"]
 
 COMPACTION = "compaction"  # The `Message.kind` of a summary that replaced earlier turns.
+CONTEXT = "context"  # And of what a harness tells the model at the start of every session. It is not searched.
 
 
 class Bot(Struct, kw_only=True):

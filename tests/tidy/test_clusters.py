@@ -3,6 +3,8 @@ import pytest
 from hermarium.tidy.conversations import conversations
 from hermarium.tidy.similarity import scored_pairs
 from hermarium.vault import OWNER
+from tests.support import JUNE_22
+from tests.support.agents import ClaudeCode
 from tests.tidy.homes import DAY, REQUEST, resends, session
 
 ANSWER = "Here is the letter, which asks for five more years."
@@ -140,3 +142,12 @@ def test_the_same_words_about_another_file_are_no_resend(hermes, hermarium):
 def test_chats_that_an_old_hermes_forgot_are_taken_for_different_ones(hermes, hermarium):
     resends(hermes, source="telegram")
     assert clustered(hermarium) == []
+
+
+def test_another_harness_clusters_with_no_hermes_and_a_merge_says_what_it_lacks(hermarium, home):
+    claude = ClaudeCode(home, JUNE_22, "/office")
+    for name in ("first", "second"):
+        claude.turn(claude.start(name=name), REQUEST, "Drafted.")
+    hermarium.configure(sources=claude.settings)
+    assert [cluster["sessions"] for cluster in hermarium.json("cluster")] == [["first", "second"]]
+    assert "target_profile" in hermarium.json("compact", "--apply", status=1)[0]["error"]

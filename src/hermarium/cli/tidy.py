@@ -39,7 +39,9 @@ def cluster(console: Console, include_compacted: bool, bot: str | None) -> None:
     with console.read() as view:
         candidates = conversations(view, bot, include_merged=include_compacted)
     found = clusters(candidates, console.vault.settings.clustering)
-    console.answer([{"sessions": ids_of(group), "bot": group[0].profile.bot.id} for group in found], render)
+    console.answer(
+        [{"sessions": ids_of(group), "bot": (group[0].target or group[0]).bot.id} for group in found], render
+    )
 
 
 @click.command()

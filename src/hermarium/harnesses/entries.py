@@ -12,7 +12,7 @@ from hermarium.model import Message, Row, Session, ToolCall
 
 # What reading a record raises when its fields have other types than its harness gives them.
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
-CONTEXT, COMMAND = "context", "command"  # Kinds of notice: what the harness told the model, and what the user told it.
+COMMAND = "command"  # The kind of notice for what the user told the harness itself.
 
 
 class Texts:

@@ -9,7 +9,7 @@ from hermarium.vault.packing import PackedBatch
 from hermarium.vault.writer import write_packed
 
 # In characters. The first batches are small, so that the newest history shows at once.
-_FIRST_BATCH, _LARGEST_BATCH = 200_000, 7_000_000
+_FIRST_BATCH, _LARGEST_BATCH = 200_000, 5_000_000
 _ROW_OVERHEAD = 300
 
 

@@ -16,9 +16,9 @@ DEFAULT_THRESHOLD = 0.01
 @bulk_work()
 def clusters(conversations: Sequence[Conversation], settings: Clustering) -> list[list[Conversation]]:
     """`conversations` are oldest first, and so is each cluster. The latest cluster comes first."""
-    by_profile = defaultdict[Profile, list[Conversation]](list)
+    by_profile = defaultdict[Profile | None, list[Conversation]](list)
     for each in conversations:
-        by_profile[each.profile].append(each)
+        by_profile[each.target].append(each)
     found = [cluster for own in by_profile.values() for cluster in _Clustering(own, settings).run()]
     return sorted(found, key=lambda cluster: cluster[-1].started_at, reverse=True)
 

@@ -89,7 +89,7 @@ def carry_out(vault: Vault, held: Archive | None, model: Model | None, proposal:
 def _outcome(proposal: Proposal) -> Outcome:
     return Outcome(
         sessions=ids_of(proposal.conversations),
-        bot=proposal.conversations[0].profile.bot.id,
+        bot=(proposal.conversations[0].target or proposal.conversations[0]).bot.id,
         verdict=proposal.verdict,
         reason=proposal.reason,
         confidence=proposal.confidence,

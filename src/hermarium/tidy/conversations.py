@@ -40,8 +40,16 @@ class Profile(Struct, eq=False):
 class Conversation(Struct, eq=False, gc=False):
     sessions: list[StoredSession]
     bot: StoredBot
-    profile: Profile  # Where a merge of it would be written.
+    target: Profile | None  # Where a merge of it would be written. Another harness's may have nowhere.
     lines: list[Line] = []  # Its start and its end.
+
+    @property
+    def profile(self) -> Profile:
+        if self.target is None:
+            raise HermariumError(
+                "A merge is written into Hermes, but `clustering.target_profile` names no profile here."
+            )
+        return self.target
 
     @property
     def id(self) -> str:
@@ -122,19 +130,16 @@ def excerpt_length(vault: Vault, conversation: Conversation) -> int:
     return int((generic if isinstance(section, list) else section).excerpt_chars_per_session)
 
 
-def _owners(view: View, name: str | None) -> list[tuple[StoredBot, Profile]]:
+def _owners(view: View, name: str | None) -> list[tuple[StoredBot, Profile | None]]:
     local, wanted = local_profiles(view), view.vault.settings.clustering.target_profile
-    owners = [(profile.bot, profile) for profile in local]
+    owners: list[tuple[StoredBot, Profile | None]] = [(profile.bot, profile) for profile in local]
     others = [bot for bot in all_bots(view) if bot.machine == view.vault.machine and bot.harness != "hermes"]
-    if target := next((profile for profile in local if wanted in (profile.bot.profile, profile.bot.id)), None):
-        owners += [(bot, target) for bot in others]
-    elif others:
-        raise HermariumError(f"Other harnesses' sessions are merged into Hermes, which has no profile {wanted!r} here. "
-                             "Set `clustering.target_profile`.")  # fmt: skip
+    target = next((profile for profile in local if wanted in (profile.bot.profile, profile.bot.id)), None)
+    owners += [(bot, target) for bot in others]
     if name is None:
         return owners
     chosen = find_bot(view, name)
-    if owners := [(bot, profile) for bot, profile in owners if chosen in (bot, profile.bot)]:
+    if owners := [(bot, profile) for bot, profile in owners if chosen in (bot, profile and profile.bot)]:
         return owners
     raise BadRequest(f"{chosen.id} can be tidied only where its home is: {chosen.home} on {chosen.machine_name}.")
 

@@ -55,7 +55,7 @@ def proposals(
     held, unreadable = _held(vault, [each for group in groups for each in group])
     refused = _dismissed(vault)
     for group in groups:
-        if error := unreadable.get(group[0].profile):
+        if error := group[0].target and unreadable.get(group[0].target):
             yield Proposal(group, "failed", error)
             continue
         free, skipped = [each for each in group if each not in held], [each for each in group if each in held]

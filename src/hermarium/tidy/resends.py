@@ -53,7 +53,7 @@ class _Attempt:
         files = [each for line in earlier for each in line.context[2:]]
         # Other harnesses run in the owner's terminal too.
         chat = conversation.audience if conversation.in_hermes else None
-        self.place = (conversation.profile, chat, conversation.cwd, *conversation.lines[index].context, *files)
+        self.place = (conversation.target, chat, conversation.cwd, *conversation.lines[index].context, *files)
 
     @cached_property
     def turns(self) -> list[tuple[tuple[str, ...], str]]:

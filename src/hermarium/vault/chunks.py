@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hermarium.codec import loads
 from hermarium.days import DAY
-from hermarium.model import Message, ToolCall
+from hermarium.model import CONTEXT, Message, ToolCall
 
 LENGTH = 12_000  # PostgreSQL numbers at most 16,383 words of a text, and a CJK character is a word.
 _OVERLAP = 300  # So that a phrase across a cut is still found.
@@ -42,7 +42,7 @@ def first_of_tier(tier: int) -> int:
 def chunks_of(message: Message) -> Iterator[Chunk]:
     if message.repeated:
         return
-    if message.text:
+    if message.text and message.kind != CONTEXT:
         yield from _cut(message.role, None, message.text)
     for ordinal, call in enumerate(message.tool_calls):
         yield from _cut("tool", ordinal, tool_text(call))

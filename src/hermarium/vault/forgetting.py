@@ -15,7 +15,7 @@ from hermarium.vault.queries.records import decode_links
 from hermarium.vault.retraction import retract
 from hermarium.vault.schema import blocks, files, messages, rows, sessions, texts
 from hermarium.vault.sql import in_groups
-from hermarium.vault.texts import fetch_texts, is_reference, store_texts
+from hermarium.vault.texts import fetch_texts, in_blocks, is_reference, store_texts
 
 _OF_A_SESSION = (schema.usage, schema.prompts, rows, schema.calls, schema.parts, schema.activity)
 
@@ -197,4 +197,4 @@ def _sweep_texts(transaction: Transaction) -> None:
         kept = fetch_texts(transaction.connection, transaction.execute(remaining).scalars().all())
         transaction.delete(texts.c.reference, kept)
         transaction.delete(blocks.c.id, block_ids)
-        store_texts(transaction, kept)
+        store_texts(transaction, in_blocks(kept))

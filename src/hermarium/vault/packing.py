@@ -8,7 +8,7 @@ import msgspec
 from hermarium.codec import dumps, plain
 from hermarium.model import Batch, Chat, File, Message, Session, Usage
 from hermarium.vault.chunks import Chunk, chunks_of, rank_of
-from hermarium.vault.texts import Packer
+from hermarium.vault.texts import Packer, in_blocks
 from hermarium.vault.words import fold
 
 Values = tuple[Any, ...]
@@ -92,7 +92,7 @@ class PackedBatch:
         self.titles = searchable_titles(batch.sessions)
         self.message_chunks = searchable_messages(batch.messages)
         self.file_names = searchable_files(batch.files)
-        self.texts = self._packer.long_texts
+        self.texts = in_blocks(self._packer.long_texts)
         del self._packer
 
     def _session(self, session: Session) -> Values:

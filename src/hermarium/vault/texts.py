@@ -5,8 +5,9 @@ takes half the space of compressing each alone.
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
@@ -22,7 +23,7 @@ else:
 
 _INLINE, _REFERENCE = b"\0", b"\1"
 _LONGEST_INLINE = 200
-_BLOCK = 96_000  # Bytes. Reading one text means inflating its whole block.
+_BLOCK = 80_000  # Bytes. Reading one text means inflating its whole block.
 _PLACES = select(texts).where(texts.c.reference.in_(bindparam("references", expanding=True)))
 _BLOCKS = select(blocks).where(blocks.c.id.in_(bindparam("ids", expanding=True)))
 
@@ -43,7 +44,7 @@ def inflate(compressed: bytes) -> bytes:
 
 
 class Packer:
-    """Turns texts into column values, and gathers the long ones for `store_texts`."""
+    """Turns texts into column values, and gathers the long ones for `in_blocks`."""
 
     def __init__(self) -> None:
         self.long_texts: dict[bytes, bytes] = {}
@@ -62,31 +63,39 @@ class Packer:
         return reference
 
 
-def store_texts(transaction: Transaction, long_texts: Mapping[bytes, bytes]) -> None:
-    stored = {reference for (reference,) in transaction.lookup(texts.c.reference, long_texts)}
-    groups = list(_in_blocks({key: data for key, data in long_texts.items() if key not in stored}))
-    compressor, places, packed = zstd.ZstdCompressor(level=1), [], []
-    for block_id, group in zip(transaction.new_ids(len(groups)), groups, strict=True):
-        start = 0
-        for reference, data in group.items():
-            places.append((reference, block_id, start, len(data)))
-            start += len(data)
-        packed.append((block_id, compressor.compress(b"".join(group.values()), compressor.FLUSH_FRAME)))
-    transaction.insert(blocks, blocks.columns.keys(), packed)
+class Block(NamedTuple):
+    compressed: bytes
+    places: list[tuple[bytes, int, int]]  # Each text's reference, start and length.
+
+
+def in_blocks(long_texts: Mapping[bytes, bytes]) -> list[Block]:
+    compressor, found = zstd.ZstdCompressor(level=2), []
+    content, places = bytearray(), list[tuple[bytes, int, int]]()
+    for count, (reference, data) in enumerate(long_texts.items(), start=1):
+        places.append((reference, len(content), len(data)))
+        content += data
+        if len(content) >= _BLOCK or count == len(long_texts):
+            found.append(Block(compressor.compress(content, compressor.FLUSH_FRAME), places))
+            content, places = bytearray(), []
+    return found
+
+
+def store_texts(transaction: Transaction, packed: Sequence[Block]) -> None:
+    """A block that holds a text which is there already is made again without it."""
+    references = [reference for block in packed for reference, _, _ in block.places]
+    stored = {reference for (reference,) in transaction.lookup(texts.c.reference, references)}
+    new, rest = [], {}
+    for block in packed:
+        if stored and any(reference in stored for reference, _, _ in block.places):
+            content = inflate(block.compressed)
+            rest.update({key: content[start : start + size] for key, start, size in block.places if key not in stored})
+        else:
+            new.append(block)
+    new += in_blocks(rest)
+    numbered = list(zip(transaction.new_ids(len(new)), new, strict=True))
+    transaction.insert(blocks, blocks.columns.keys(), [(block_id, block.compressed) for block_id, block in numbered])
+    places = [(key, block_id, start, size) for block_id, block in numbered for key, start, size in block.places]
     transaction.insert(texts, texts.columns.keys(), sorted(places))
-
-
-def _in_blocks(long_texts: Mapping[bytes, bytes]) -> Iterator[dict[bytes, bytes]]:
-    group: dict[bytes, bytes] = {}
-    size = 0
-    for reference, data in long_texts.items():
-        if group and size + len(data) > _BLOCK:
-            yield group
-            group, size = {}, 0
-        group[reference] = data
-        size += len(data)
-    if group:
-        yield group
 
 
 def fetch_texts(connection: Connection, references: Iterable[bytes]) -> dict[bytes, bytes]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from hermarium.harnesses.entries import COMMAND, CONTEXT, joined, notice
-from hermarium.model import Message
+from hermarium.harnesses.entries import COMMAND, joined, notice
+from hermarium.model import CONTEXT, Message
 
 _TAGS = (
     r"system-reminder|ide_\w+|local-command-\w+|bash-std(?:out|err)|task-notification|bash-notification"

@@ -7,7 +7,6 @@ from msgspec import field
 
 from hermarium.codec import dumps
 from hermarium.harnesses.entries import (
-    CONTEXT,
     Texts,
     blocks_of,
     call_of,
@@ -24,7 +23,7 @@ from hermarium.harnesses.logs import LogReader, Progress
 from hermarium.harnesses.source import Entry, ToolResult
 from hermarium.harnesses.spending import count, spend, without_cached
 from hermarium.harnesses.times import epoch
-from hermarium.model import COMPACTION, Message, Usage
+from hermarium.model import COMPACTION, CONTEXT, Message, Usage
 
 _INJECTED = re.compile(
     r"\s*(?:<(skill|\w+[_ ][\w ]+)(?: [^>]*)?>.*</\1>\s*\Z|# AGENTS\.md instructions|Warning: apply_patch was)",

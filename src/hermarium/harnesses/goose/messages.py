@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from hermarium.codec import dumps
 from hermarium.harnesses.entries import (
     COMMAND,
-    CONTEXT,
     MISSHAPEN,
     Keys,
     Texts,
@@ -25,7 +24,7 @@ from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.source import Entry, ToolResult
 from hermarium.harnesses.spending import count, without_cached
 from hermarium.harnesses.times import epoch
-from hermarium.model import COMPACTION, Message, ToolCall, Usage
+from hermarium.model import COMPACTION, CONTEXT, Message, ToolCall, Usage
 
 _COMMAND = re.compile(r"/(compact|summarize|clear|prompts?|skills|doctor|status)(\s|$)")
 

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from hermarium.harnesses.folders import variable
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.source import Source
 from hermarium.plugin.takeable import root_of
@@ -16,10 +17,10 @@ _PROFILE_NAME = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
 def places(settings: Settings) -> list[Path]:
     if database := _chosen_database(settings):
         return [database]
-    if home := _variable("HERMES_HOME") or settings.sources.hermes.home:
+    if home := variable("HERMES_HOME") or settings.sources.hermes.home:
         return [root_of(home)]
     # Hermes on Windows kept its home in the user's folder until 0.16, so both may exist.
-    app_data = _variable("LOCALAPPDATA")
+    app_data = variable("LOCALAPPDATA")
     return [*([app_data / "hermes"] if app_data else []), Path.home() / ".hermes"]
 
 
@@ -48,9 +49,4 @@ def _is_home(home: Path) -> bool:
 
 
 def _chosen_database(settings: Settings) -> Path | None:
-    return _variable("STATE_DB") or settings.sources.hermes.state_db
-
-
-def _variable(name: str) -> Path | None:
-    value = os.environ.get(name, "").strip()
-    return Path(value).expanduser().absolute() if value else None
+    return variable("STATE_DB") or settings.sources.hermes.state_db

@@ -2,7 +2,6 @@
 
 from hermarium.codec import dumps
 from hermarium.harnesses.entries import (
-    CONTEXT,
     Texts,
     blocks_of,
     call_of,
@@ -16,7 +15,7 @@ from hermarium.harnesses.entries import (
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.source import Entry
 from hermarium.harnesses.spending import count, dollars
-from hermarium.model import COMPACTION, Message, ToolCall, Usage
+from hermarium.model import COMPACTION, CONTEXT, Message, ToolCall, Usage
 
 
 def entry_for(key: str, at: float, record: Record, usage: Usage | None) -> Entry:

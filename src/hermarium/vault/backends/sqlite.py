@@ -57,7 +57,7 @@ class SQLite(Backend):
         _driver(connection).execute("""
             DROP TABLE IF EXISTS search;
             CREATE VIRTUAL TABLE search USING fts5(text, content='', contentless_delete=1, tokenize='ascii');
-            INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 32), ('crisismerge', 64)
+            INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 64), ('crisismerge', 128)
         """)
 
     def insert(

@@ -31,10 +31,13 @@ def all_bots(view: View) -> list[StoredBot]:
     bots, tombstones = view.bots, view.tombstones
     forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
     found = []
-    for row in view.all(select(bots).where(~forgotten).order_by(bots.c.alias)):
+    sessions = view.sessions
+    used = select(sessions.c.model).where(sessions.c.bot_id == bots.c.id, sessions.c.model.is_not(None))
+    model = func.coalesce(bots.c.model, used.order_by(sessions.c.last_at.desc()).limit(1).scalar_subquery())
+    for row in view.all(select(bots, model.label("known_model")).where(~forgotten).order_by(bots.c.alias)):
         chosen = appearance_of(view.vault.settings, row)
         name = chosen.name or re.sub("[-_]+", " ", row.profile).title()
-        stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]}
+        stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]} | {"model": row.known_model}
         found.append(StoredBot(row_id=row.id, id=row.alias, name=name, avatar=chosen.avatar, **stored))
     return found
 
