@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
+from msgspec.structs import replace
+
 from hermarium.errors import SourceError
 from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
 from hermarium.model import Problem, Prompt, Row, Session
@@ -62,7 +64,8 @@ class Importer:
                 if (budget := budget - listing.size - 10) < -10:
                     break
             self._rereads.add(after := session_id)
-            self.plan += [] if session_id in planned else [listing]
+            if session_id not in planned:  # An audit is no import, so it shows no progress.
+                self.plan.append(listing if everything else replace(listing, size=0))
         return after
 
     def run(self, advance: Callable[[int], None]) -> Iterator[None]:
