@@ -47,7 +47,7 @@ def measure(scratch: Path) -> Iterator[Ratio]:
     yield Ratio("First import, against agentsview", mine.seconds, theirs.seconds, "s", at_least=4)
     yield Ratio("Its peak memory", mine.peak_mb, theirs.peak_mb, "MB", at_most=1)
     yield Ratio("Its size on disk", ours.disk_mb(), peer.disk_mb(), "MB", at_most=1.2)
-    unchanged = (median_ms(lambda program=program: program.run("sync")) for program in (ours, peer))
+    unchanged = (1000 * statistics.median(program.run("sync").seconds for _ in range(9)) for program in (ours, peer))
     yield Ratio("A sync with no change, whole command", *unchanged, "ms", at_least=3)
     largest = max(ours.json("sessions", "--all"), key=lambda session: session["message_count"])
     for program in (ours, peer):

@@ -27,7 +27,11 @@ class Ratio(NamedTuple):
             verdict = f"{ratio:.3g}x of it | " + (
                 f"at most {goal:g}x | {'met' if ratio <= goal else 'MISS'}" if goal else "- | -"
             )
-        return f"| {self.name} | {self.ours:,.4g} {self.unit} | {self.baseline:,.4g} {self.unit} | {verdict} |"
+        return f"| {self.name} | {_figure(self.ours)} {self.unit} | {_figure(self.baseline)} {self.unit} | {verdict} |"
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def seconds(action: Callable[[], object]) -> float:

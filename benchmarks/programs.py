@@ -20,6 +20,14 @@ from tests.support.servers import free_port
 AGENTSVIEW = "agentsview==0.46.1"
 _CACHE = Path(__file__).parents[1] / ".cache" / AGENTSVIEW.replace("==", "-")
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_METER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
+
 
 def install_peers() -> None:
     real_hermes.programs()
@@ -48,17 +56,10 @@ class Program:
 
     def run(self, *arguments: Any, stdin: bytes = b"") -> Finished:
         """The peak is that of the largest process, as the system counted it."""
-        began = time.perf_counter()
-        with self.start(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            process.stdin.write(stdin)
-            process.stdin.close()
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{arguments} ended with status {status}: {output[:500]!r}")
-        return Finished(
-            time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output
-        )
+        command = [sys.executable, "-S", "-c", _METER, *map(str, [*self.command, *arguments])]
+        done = subprocess.run(command, env=self.environment, input=stdin, capture_output=True, check=True)
+        seconds, peak = map(float, done.stderr.split())
+        return Finished(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), done.stdout)
 
     def json(self, *arguments: Any, stdin: bytes = b"") -> Any:
         return json.loads(self.run(*arguments, "--json", stdin=stdin).output)

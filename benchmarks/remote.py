@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
+
 from benchmarks import homes, programs
 from benchmarks.history import standard_home
 from benchmarks.measure import Ratio, median_ms
@@ -24,11 +26,14 @@ def measure(scratch: Path) -> Iterator[Ratio]:
             server.until(lambda: server.get("/health"))
             pushed = _push(local, server, hub.json("token", "create", "local", "--push")["token"])
             yield Ratio("Pushing 100,000 rows to PostgreSQL, against importing them", pushed, imported, "s", at_most=4)
+            with psycopg.connect(postgres.url, autocommit=True) as connection:
+                connection.execute("VACUUM ANALYZE")  # As autovacuum would within a minute.
             ratios = [
-                Ratio(f"Slowest page on PostgreSQL against SQLite: {name}", ms, on_sqlite[name], "ms", at_most=3)
+                Ratio(f"On PostgreSQL against SQLite: {name}", ms, on_sqlite[name], "ms", at_most=3)
                 for name, ms in _pages(server).items()
             ]
-            yield max(ratios, key=lambda ratio: ratio.ours / ratio.baseline)
+            ratios.sort(key=lambda ratio: ratio.ours / ratio.baseline)
+            yield from (ratios[len(ratios) // 2], *ratios[-3:])  # The median page, and the worst.
         yield _four_at_once(scratch, _hub(scratch / "busy-hub", new_database(postgres.url)))
 
 

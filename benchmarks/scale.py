@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import homes, programs
-from benchmarks.history import QUERIES, until_searchable, year_of_usage
+from benchmarks.history import QUERIES, until_searchable
 from benchmarks.measure import Ratio, median_ms
 from benchmarks.programs import Server
 
@@ -59,7 +59,9 @@ def _timed(folder: Path, rows: int, seed: int, shape: str) -> dict:
     ours = programs.hermarium(homes.make_home(folder / "home", rows, seed, shape).user, folder / "vault")
     imported = ours.run("sync")
     times: dict = {"import": imported.seconds, "peak memory": imported.peak_mb}
-    times |= {name: median_ms(lambda command=command: ours.run(*command), 3) for name, command in COMMANDS.items()}
+    times |= {
+        name: 1000 * sorted(ours.run(*command).seconds for _ in range(3))[1] for name, command in COMMANDS.items()
+    }
     with programs.serving(ours) as server:
         server.until(lambda: server.get("/health"))
         server.settle()
@@ -91,7 +93,8 @@ def _idle(server: Server) -> Iterator[Ratio]:
             server.get("/health")
 
     poll(200)
-    year_of_usage(server)
+    time.sleep(5)
+    server.settle()
     memory, descriptors, used = process.memory_info().rss / 1e6, process.num_fds(), server.cpu_seconds()
     time.sleep(seconds)
     yield Ratio("An idle server's CPU time, against one core", server.cpu_seconds() - used, seconds, "s", at_most=0.01)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Executable, FromClause, Table, select
+from sqlalchemy import ColumnElement, Connection, Executable, FromClause, Table, select
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
 from hermarium.vault.texts import Unpacker
+from hermarium.vault.words import Term
 
 if TYPE_CHECKING:
     from hermarium.vault import Vault
@@ -75,6 +76,9 @@ class View:
 
     def values(self, query: Executable) -> list[Any]:
         return list(self._connection.scalars(query))
+
+    def matching(self, terms: Sequence[Term]) -> ColumnElement[bool]:
+        return self.vault.backend.matches(self._connection, terms)
 
     def unpacker(self, packed: Iterable[bytes | None]) -> Unpacker:
         return Unpacker(self._connection, packed)

@@ -22,6 +22,7 @@ _SCHEMA_LOCK = 0x4845524D
 _LONGEST_WORD = 500  # Characters: a lexeme must stay under 2 KB.
 _POSITIONS = [f":{position}" for position in range(1, 16_384)]
 _WORTH_COPYING = 20
+_FEW = 200
 
 # Set here, since naming this dialect in the schema would make every command import it.
 schema.unanswered_calls.dialect_options["postgresql"]["where"] = schema.tool_calls.c.result.is_(None)
@@ -100,9 +101,14 @@ class Postgres(Backend):
                 numbered = map(operator.add, _lexemes(words_of(folded)), chain(_POSITIONS, repeat(_POSITIONS[-1])))
                 copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
 
-    def matches(self, terms: Sequence[Term]) -> ColumnElement[bool]:
+    def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]:
         query = " & ".join(f"({' <-> '.join(_lexemes(term.words))}{':*' * term.prefix})" for term in terms)
-        return self.search.c.words.bool_op("@@")(literal(query).cast(TSQUERY))
+        # To find the best few of a rare word, the planner would go through every chunk in rank order.
+        words = query.replace("<->", "&")
+        probe = f"SELECT id FROM {SCHEMA}.search WHERE words @@ %s::tsquery LIMIT {_FEW + 1}"
+        few = [chunk_id for (chunk_id,) in _driver(connection).execute(probe, [words])]
+        matches = self.search.c.words.bool_op("@@")(literal(query).cast(TSQUERY))
+        return matches if len(few) > _FEW else matches & self.search_id.in_(few)
 
     def scrub(self) -> None:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

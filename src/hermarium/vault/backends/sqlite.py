@@ -81,7 +81,7 @@ class SQLite(Backend):
             statement = f"INSERT INTO search(rowid, text) VALUES {','.join(['(?,?)'] * len(group))}"
             _driver(connection).execute(statement, tuple(chain.from_iterable(group)), can_cache=False)
 
-    def matches(self, terms: Sequence[Term]) -> ColumnElement[bool]:
+    def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]:
         return self.search.c.search.match(" ".join(f'"{" ".join(term.words)}"{"*" * term.prefix}' for term in terms))
 
     def scrub(self) -> None:

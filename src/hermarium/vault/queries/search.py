@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, func, literal_column, select
+from sqlalchemy import ColumnElement, select
 
 from hermarium.model import ToolCall
 from hermarium.vault import chunks as ranks
@@ -45,22 +45,22 @@ def find_matches(
     """Titles and file names, then what was said, then notices, then tool calls; each newest first."""
     backend, chunks = view.vault.backend, view.chunks
     found = (
-        select(backend.search_id)
+        select(chunks.c.id, chunks.c.at, chunks.c.owner_id, chunks.c.tool_call)
         .select_from(backend.search.join(chunks, chunks.c.id == backend.search_id))
-        .where(backend.matches(terms), *_conditions(view, filters))
+        .where(view.matching(terms), *_conditions(view, filters))
     )
-    # A long text has many chunks and is one hit. Its chunks' ids rise with their starts.
-    first, at = func.min(chunks.c.id).label("id"), func.min(chunks.c.at).label("at")
-    hits = found.with_only_columns(first, at).group_by(chunks.c.owner_id, chunks.c.tool_call)
-    day = func.min(chunks.c.id).op(">>")(literal_column(str(ranks.COUNTER_BITS)))
-    page = hits.order_by(day.desc(), at.desc(), first).limit(limit).offset(offset)
     depth = offset + limit
     while True:
-        # Ids order chunks by day only, so the hits are sorted from the start of the last day that is needed.
-        last = view.value(found.order_by(backend.search_id.desc()).offset(depth).limit(1)) or 0
-        ids = view.values(page.where(backend.search_id >= last >> ranks.COUNTER_BITS << ranks.COUNTER_BITS))
-        if len(ids) == limit or not last:
-            return _described(view, ids, mask)
+        best = list(view.all(found.order_by(backend.search_id.desc()).limit(depth)))
+        if more := len(best) == depth:
+            # Ids order chunks by day only, so the rest of the last day may hold newer ones.
+            rest = best[-1].id >> ranks.COUNTER_BITS << ranks.COUNTER_BITS, best[-1].id - 1
+            best += view.all(found.where(backend.search_id.between(*rest), chunks.c.id.between(*rest)))
+        hits: dict[tuple[int, int | None], int] = {}  # A long text has many chunks, and its first is the hit.
+        for chunk_id, _, *text in sorted(best, key=lambda row: (-(row[0] >> ranks.COUNTER_BITS), -row[1], row[0])):
+            hits.setdefault(tuple(text), chunk_id)
+        if len(hits) >= offset + limit or not more:
+            return _described(view, list(hits.values())[offset : offset + limit], mask)
         depth *= 4
 
 
