@@ -18,7 +18,7 @@ class _Writer(ClaudeCode):
     """Adds turns with text of the lengths that coding sessions have."""
 
     def __init__(self, user: Path) -> None:
-        super().__init__(user, cwd="/work/shop")
+        super().__init__(user, cwd="/code/shop")
         self.random = random.Random(1)
         words = ["".join(self.random.choices("etaoinshrdlucmfw", k=self.random.randint(2, 9))) for _ in range(20_000)]
         self.words = self.random.choices(words, [1 / rank for rank in range(1, len(words) + 1)], k=2_000_000)

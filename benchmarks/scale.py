@@ -93,9 +93,10 @@ def _idle(server: Server) -> Iterator[Ratio]:
             server.get("/health")
 
     poll(200)
+    descriptors = process.num_fds()  # With the polling connection open, as it will be at the end.
     time.sleep(5)
     server.settle()
-    memory, descriptors, used = process.memory_info().rss / 1e6, process.num_fds(), server.cpu_seconds()
+    memory, used = process.memory_info().rss / 1e6, server.cpu_seconds()
     time.sleep(seconds)
     yield Ratio("An idle server's CPU time, against one core", server.cpu_seconds() - used, seconds, "s", at_most=0.01)
     poll(3600)

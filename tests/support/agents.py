@@ -13,7 +13,7 @@ import apsw
 
 from tests.support import JUNE_22
 
-CWD = "/work/café shop"
+CWD = "/code/café shop"
 MODEL = "mock-1"
 
 
