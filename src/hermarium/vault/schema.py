@@ -98,6 +98,7 @@ sessions = Table(
     *_optional(Text, "fingerprint", "cursor"),
     Index("sessions_by_uid", "uid", "bot_id", unique=True),
     Index("sessions_by_time", "bot_id", "last_at", "seq"),
+    Index("sessions_of_all_bots_by_time", "last_at"),
     Index("sessions_by_parent", "parent"),
     Index("sessions_by_seq", "seq"),
 )
