@@ -12,28 +12,12 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hermarium.codec import checksum
-from hermarium.model import LinkKind
+from hermarium.sync.matching import DROPPABLE, Item, match_later, match_moved_prompt, match_next, width_at
 
 _BURST = 0.25  # Seconds between two rows of one copy, at most.
 _LEAST_PAUSE = 0.05
 _LONG_PAUSE = 5.0  # No burst goes on after this.
 _DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
-_JOIN = "\n\n"
-_DROPPABLE = ("call", "notice", "summary")  # A copy may leave these out.
-
-
-class Item(Struct, gc=False):
-    """A message as one row holds it."""
-
-    message: str
-    kind: LinkKind
-    signature: int
-    at: float
-    text: str = ""  # Only of new rows that may be two rows joined.
-    doubtful: bool = False  # It may not have been in the context: it was undone, or came later.
-    gone: bool = False
-    fresh: bool = False  # The first live row after compacted ones.
 
 
 class Verdict(Struct, gc=False):
@@ -43,10 +27,6 @@ class Verdict(Struct, gc=False):
 
 
 NEW = Verdict()
-
-
-def signature(from_bot: bool, text: str) -> int:
-    return checksum(("b" if from_bot else "u") + text.strip())
 
 
 class _Step(Struct, gc=False):
@@ -80,7 +60,7 @@ class _Run(Struct):
 
     def reaches_end_of(self, context: Sequence[Item]) -> bool:
         return all(
-            context[index].doubtful or context[index].kind in _DROPPABLE for index in range(self.end, len(context))
+            context[index].doubtful or context[index].kind in DROPPABLE for index in range(self.end, len(context))
         )
 
     def verdicts(self) -> list[Verdict]:
@@ -188,7 +168,7 @@ class Aligner:
     def _compaction(self, context: Sequence[Item], *, opening: bool = False) -> _Block | None:
         """The start of the context, a new summary, then the end of the context."""
         first = self._waiting[0]
-        if first.kind != "summary" and _match(context, 0, first, swift=True) is None:
+        if first.kind != "summary" and match_next(context, 0, first, swift=True) is None:
             return None
         head = self._follow(context, 0, 0, None, strict=True)
         items = list(filter(None, map(self._ahead, range(len(head.steps) + 1))))
@@ -211,7 +191,7 @@ class Aligner:
     def _tail(self, context: Sequence[Item], first_place: int, offset: int, summary_at: float) -> _Run:
         first, runs = self._ahead(offset), []
         for place in range(first_place, len(context)):
-            if first and _width(context, place, first):
+            if first and width_at(context, place, first):
                 run = self._follow(context, place, offset, summary_at)
                 if not run.reaches_end_of(context) and len(run.steps) < _DISTINCT_BEYOND_CHANCE:
                     run.keep_sure()
@@ -281,11 +261,11 @@ class Aligner:
         while item := self._ahead(offset + len(run.steps)):
             gap = None if written_at is None else abs(item.at - written_at)
             swift = in_burst and gap is not None and gap <= pause
-            found = _match(context, place, item, swift)
+            found = match_next(context, place, item, swift)
             if found is None and not strict:
-                found = _match_later(context, place, item, swift and bool(run.steps))
+                found = match_later(context, place, item, swift and bool(run.steps))
                 run.jumped |= found is not None
-                found = found or _moved_prompt(context, run.start, item, swift)
+                found = found or match_moved_prompt(context, run.start, item, swift)
             if found is None and not (recover and swift and run.steps and item.kind != "summary"):
                 break
             originals = context[slice(*found)] if found else ()
@@ -302,46 +282,3 @@ class Aligner:
         if any(step.same_time for step in run.steps):  # This copy keeps times, so a row with a new one is new.
             run.keep_sure()
         return run
-
-
-def _match(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
-    """The span of the context that the item repeats, passing over only what a copy may leave out."""
-    fallback = None
-    for index in range(place, len(context)):
-        candidate = context[index]
-        if width := _width(context, index, item):
-            if not candidate.doubtful or candidate.at == item.at:
-                return index, index + width
-            if swift:
-                fallback = fallback or (index, index + width)
-        if not candidate.doubtful and candidate.kind not in _DROPPABLE:
-            break
-    return fallback
-
-
-def _match_later(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
-    for index in range(place, len(context)):
-        if context[index].signature == item.signature and (swift or context[index].at == item.at):
-            return index, index + 1
-    return None
-
-
-def _moved_prompt(context: Sequence[Item], start: int, item: Item, swift: bool) -> tuple[int, int] | None:
-    """When a compaction's tail has no prompt, Hermes puts the last one in among it."""
-    prompts = (index for index in reversed(range(len(context))) if context[index].kind == "human")
-    last = next((index for index in prompts if not context[index].doubtful), start)
-    moved = last < start and context[last].signature == item.signature and (swift or context[last].at == item.at)
-    return (last, last + 1) if moved else None
-
-
-def _width(context: Sequence[Item], place: int, item: Item) -> int:
-    """How many items of the context this one repeats: a copy may join neighbouring user rows by a blank line."""
-    if context[place].signature == item.signature:
-        return 1
-    if not item.text or place + 1 >= len(context) or context[place + 1].kind not in ("human", "notice"):
-        return 0
-    paragraphs, start, index = item.text.split(_JOIN, 200), 0, place
-    for end in range(1, len(paragraphs) + 1):
-        if index < len(context) and signature(False, _JOIN.join(paragraphs[start:end])) == context[index].signature:
-            start, index = end, index + 1
-    return index - place if start == len(paragraphs) else 0

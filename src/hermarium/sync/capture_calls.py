@@ -12,7 +12,7 @@ from hermarium.harnesses.hermes.spool import CallEvent, SpooledPart, SpoolReader
 from hermarium.model import Batch, Call, Part, Session, Usage
 from hermarium.plugin.parts import filled, texts_needed
 from hermarium.redact import mask
-from hermarium.sync.align import signature
+from hermarium.sync.matching import signature
 from hermarium.vault import View
 from hermarium.vault.queries import captured
 

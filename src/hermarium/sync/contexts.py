@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import chain, islice
 
 from hermarium.model import Row, Session
-from hermarium.sync.align import NEW, Aligner, Item, Verdict
+from hermarium.sync.align import NEW, Aligner, Verdict
+from hermarium.sync.matching import Item
 from hermarium.sync.seen import SeenRows, said_in
 
 _CLOCK_SLACK = 1.0

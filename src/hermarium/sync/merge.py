@@ -6,9 +6,10 @@ from itertools import chain, repeat, tee
 from hermarium.codec import checksum, timed_id
 from hermarium.harnesses.source import Entry, Said, Transcript
 from hermarium.model import COMPACTION, Link, LinkKind, Row
-from hermarium.sync.align import NEW, Item, Verdict, signature
+from hermarium.sync.align import NEW, Verdict
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
+from hermarium.sync.matching import Item, signature
 from hermarium.sync.outbox import Outbox
 from hermarium.sync.seen import SeenRows, said_in
 

@@ -1,0 +1,71 @@
+"""Where one row stands in the context that it may have been copied from."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from hermarium.codec import checksum
+from hermarium.model import LinkKind
+
+_JOIN = "\n\n"
+DROPPABLE = ("call", "notice", "summary")  # A copy may leave these out.
+
+
+class Item(Struct, gc=False):
+    """A message as one row holds it."""
+
+    message: str
+    kind: LinkKind
+    signature: int
+    at: float
+    text: str = ""  # Only of new rows that may be two rows joined.
+    doubtful: bool = False  # It may not have been in the context: it was undone, or came later.
+    gone: bool = False
+    fresh: bool = False  # The first live row after compacted ones.
+
+
+def signature(from_bot: bool, text: str) -> int:
+    return checksum(("b" if from_bot else "u") + text.strip())
+
+
+def match_next(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
+    """The span of the context that the item repeats, passing over only what a copy may leave out."""
+    fallback = None
+    for index in range(place, len(context)):
+        candidate = context[index]
+        if width := width_at(context, index, item):
+            if not candidate.doubtful or candidate.at == item.at:
+                return index, index + width
+            if swift:
+                fallback = fallback or (index, index + width)
+        if not candidate.doubtful and candidate.kind not in DROPPABLE:
+            break
+    return fallback
+
+
+def match_later(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
+    for index in range(place, len(context)):
+        if context[index].signature == item.signature and (swift or context[index].at == item.at):
+            return index, index + 1
+    return None
+
+
+def match_moved_prompt(context: Sequence[Item], start: int, item: Item, swift: bool) -> tuple[int, int] | None:
+    """When a compaction's tail has no prompt, Hermes puts the last one in among it."""
+    prompts = (index for index in reversed(range(len(context))) if context[index].kind == "human")
+    last = next((index for index in prompts if not context[index].doubtful), start)
+    moved = last < start and context[last].signature == item.signature and (swift or context[last].at == item.at)
+    return (last, last + 1) if moved else None
+
+
+def width_at(context: Sequence[Item], place: int, item: Item) -> int:
+    """How many items of the context this one repeats: a copy may join neighbouring user rows by a blank line."""
+    if context[place].signature == item.signature:
+        return 1
+    if not item.text or place + 1 >= len(context) or context[place + 1].kind not in ("human", "notice"):
+        return 0
+    paragraphs, start, index = item.text.split(_JOIN, 200), 0, place
+    for end in range(1, len(paragraphs) + 1):
+        if index < len(context) and signature(False, _JOIN.join(paragraphs[start:end])) == context[index].signature:
+            start, index = end, index + 1
+    return index - place if start == len(paragraphs) else 0
