@@ -34,7 +34,7 @@ def serve(console: Console, port: int | None, no_browser: bool, quiet: bool) -> 
 
     Example: hermarium serve --port 8080 --no-browser
     """
-    _serve(console, console.vault, port, no_browser, quiet=quiet)
+    _serve(console, console.vault, port, no_browser, quiet=quiet, advise=True)
 
 
 @click.command()
@@ -59,7 +59,9 @@ def demo(console: Console, port: int | None, no_browser: bool) -> None:
             _serve(console, vault, port, no_browser)
 
 
-def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool, *, quiet: bool = False) -> None:
+def _serve(
+    console: Console, vault: Vault, port: int | None, no_browser: bool, *, quiet: bool = False, advise: bool = False
+) -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     listener = server.listen(vault.settings.host, vault.settings.port if port is None else port)
     vault.settings.port = listener.getsockname()[1]
@@ -68,16 +70,20 @@ def _serve(console: Console, vault: Vault, port: int | None, no_browser: bool, *
     console.answer({"url": shown}, lambda _: console.say(f"Hermarium is at {shown}"))
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-    threading.Thread(target=_once_started, args=[console, vault], daemon=True).start()
+    threading.Thread(target=_once_started, args=[console, vault, advise], daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run(vault, listener)
 
 
-def _once_started(console: Console, vault: Vault) -> None:
+def _once_started(console: Console, vault: Vault, advise: bool) -> None:
     time.sleep(_FIRST_PAGE_SECONDS)
+    from hermarium.sync.freshness import nothing_found
     from hermarium.trace.capture import first_run_notice
     from hermarium.web.pages import warm_up
 
-    if notice := first_run_notice(vault):
-        console.note(notice)
+    if advise:
+        for problem in nothing_found(vault):
+            console.note(problem.message)
+        if notice := first_run_notice(vault):
+            console.note(notice)
     warm_up()

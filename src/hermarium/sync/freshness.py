@@ -32,7 +32,7 @@ def catch_up(
 def nothing_found(vault: Vault) -> list[Problem]:
     """An empty vault with no source to fill it is an error, and names the places tried."""
     with vault.read(OWNER) as view:
-        if all_bots(view):
+        if all_bots(view) or harnesses.discover(vault.settings):
             return []
     places = ", ".join(map(str, harnesses.places_tried(vault.settings))) or "nowhere: every source is switched off"
     remedy = "Set HERMES_HOME to Hermes' folder, or try `hermarium demo`."

@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -50,6 +51,14 @@ def test_with_no_hermes_the_places_tried_are_listed(hermarium, home, monkeypatch
     assert all(
         part in result.stderr for part in (str(home / ".hermes"), str(home / "Local" / "hermes"), "hermarium demo")
     )
+
+
+def test_with_no_hermes_the_server_prints_the_places_tried(hermarium, home):
+    with hermarium.start("serve", "--no-browser", "--port", 0, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert f"Looked in {home / '.hermes'}" in server.stderr.readline()
+        finally:
+            server.terminate()
 
 
 def test_a_name_changes_the_id_an_old_id_still_works_and_a_clash_gets_a_suffix(profile, hermarium):
