@@ -45,10 +45,9 @@ def test_what_is_forgotten_leaves_no_trace_and_never_comes_back(each_engine, her
     assert traces(vault) == 0
 
     hermes.compress(child, "Again", head=2)
-    status = int(what == "bot")  # No bot is left.
-    hermarium.run("sync", "--full", status=status)
+    hermarium.run("sync", "--full")
     assert traces(vault) == 0
-    assert hermarium.json("search", SECRET, status=status) == hermarium.json("check")["faults"] == []
+    assert hermarium.json("search", SECRET) == hermarium.json("check")["faults"] == []
     if what != "bot":
         assert hermarium.said(child) == ["On the branch", "Yes."]
         assert [file["size"] for file in hermarium.json("export", "default")["files"]] == [len(PDF)]
