@@ -81,25 +81,25 @@ def unannounced_compression(view: View, session: StoredSession) -> int | None:
 
 
 def originals_of(view: View, merged: StoredSession) -> Sequence[Any]:
-    """The bot, id and title of each session that tidy merged into this one."""
-    merges, sessions, bots = view.merges, view.sessions, view.bots
-    return view.all(
-        select(bots.c.alias.label("bot"), sessions.c.uid.label("id"), sessions.c.title)
-        .select_from(merges.join(bots, bots.c.id == merges.c.bot_id))
-        .join(sessions, (sessions.c.bot_id == merges.c.bot_id) & (sessions.c.uid == merges.c.session))
-        .where(merges.c.merged_bot_id == merged.bot_id, merges.c.merged == merged.id)
-        .order_by(sessions.c.started_at)
-    )
+    """Each session that tidy merged into this one."""
+    return _across_merges(view, merged, ("merged_bot_id", "merged"), to=("bot_id", "session"))
 
 
 def merges_of(view: View, original: StoredSession) -> Sequence[Any]:
-    """The bot, id and title of the session that tidy wrote in this one's place, if the scope may see it."""
+    """The session that tidy wrote in this one's place, if the scope may see it."""
+    return _across_merges(view, original, ("bot_id", "session"), to=("merged_bot_id", "merged"))
+
+
+def _across_merges(view: View, session: StoredSession, side: tuple[str, str], to: tuple[str, str]) -> Sequence[Any]:
+    """The bot, id and title of the sessions on the other side. A side names a merge's bot and session columns."""
     merges, sessions, bots = view.merges, view.sessions, view.bots
+    (own_bot, own_id), (other_bot, other_id) = merges.c[side], merges.c[to]
     return view.all(
         select(bots.c.alias.label("bot"), sessions.c.uid.label("id"), sessions.c.title)
-        .select_from(merges.join(bots, bots.c.id == merges.c.merged_bot_id))
-        .join(sessions, (sessions.c.bot_id == merges.c.merged_bot_id) & (sessions.c.uid == merges.c.merged))
-        .where(merges.c.bot_id == original.bot_id, merges.c.session == original.id)
+        .select_from(merges.join(bots, bots.c.id == other_bot))
+        .join(sessions, (sessions.c.bot_id == other_bot) & (sessions.c.uid == other_id))
+        .where(own_bot == session.bot_id, own_id == session.id)
+        .order_by(sessions.c.started_at)
     )
 
 
