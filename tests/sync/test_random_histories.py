@@ -21,7 +21,7 @@ class Said:
     text: str
     result: str | None = None
     rows: set = field(default_factory=set)  # The ids of the rows that hold it.
-    seen: bool = False
+    seen_in: str | None = None  # A later session than its own, if that was pruned first.
     state_when_seen: str = "kept"
     state: str = "kept"
 
@@ -117,17 +117,15 @@ class Play:
             self.said.append(Said(session, "bot", reply, rows={answer["id"]}))
 
     def prune(self, _):
-        """Hermes prunes what has been idle for months, so its children have been synced."""
         if self.ended:
-            self.sync(None)
             self.hermes.prune(self.ended.pop(0))
 
     def sync(self, _):
         assert sync(self.vault).errors == []
-        present = {row["id"] for row in self.hermes.select("messages", "true")}
+        present = {row["id"]: row["session_id"] for row in self.hermes.select("messages", "true")}
         for said in self.said:
-            said.seen |= bool(said.rows & present)
-            if said.rows & present:
+            if rows := said.rows & present.keys():
+                said.seen_in = said.seen_in or present[min(rows)]
                 said.state_when_seen = said.state
 
 
@@ -138,8 +136,8 @@ def test_all_that_a_sync_could_have_seen_comes_back_once_and_in_order(hermes, va
         play.step()
     play.sync(None)
     with vault.read(OWNER) as view:
-        for session in {said.session for said in play.said}:
-            expected = [said for said in play.said if said.session == session and said.seen]
+        for session in {said.seen_in for said in play.said if said.seen_in}:
+            expected = [said for said in play.said if said.seen_in == session]
             found = [message for message in show_session(view, session).messages if message.role != "notice"]
             assert [(m.role, m.text, m.tool_calls[0].result if m.tool_calls else None) for m in found] == [
                 (said.role, said.text, said.result) for said in expected

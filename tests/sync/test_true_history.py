@@ -182,6 +182,64 @@ def test_a_pruned_session_stays_marked_gone_and_its_child_keeps_the_link(hermes,
     }
 
 
+@pytest.mark.parametrize("keep_times", [False, True])
+@pytest.mark.parametrize("unseen_between", [False, True])
+def test_a_child_finds_a_parent_that_was_pruned_before_any_sync_saw_the_link(
+    hermes, hermarium, keep_times, unseen_between
+):
+    parent, bystander = hermes.session(), hermes.session()
+    said = chatter(hermes, parent, 6)
+    chatter(hermes, bystander, 3, "something else")
+    hermarium.run("sync")
+    last = hermes.branch(parent) if unseen_between else parent
+    child = hermes.compress(last, "Summary", rotate=True, keep_times=keep_times)
+    hermes.turn(child, "Later", "Yes.")
+    for session in {parent, bystander, last}:
+        hermes.prune(session)
+    assert (hermarium.said(parent), hermarium.said(child)) == (said, ["Later", "Yes."])
+    shown = hermarium.json("show", child)
+    assert (shown["parent"], shown["relation"]) == (parent, "continuation")
+
+
+def test_a_pruned_session_with_the_same_greeting_is_no_parent(hermes, hermarium):
+    stranger = hermes.session()
+    hermes.turn(stranger, "Hi", "Hello!")
+    hermarium.run("sync")
+    hermes.prune(stranger)
+    session = hermes.session()
+    hermes.turn(session, "Hi", "Hello!")
+    said = chatter(hermes, session, 3)
+    hermes.compress(session, "Summary")
+    assert hermarium.said(session) == ["Hi", "Hello!", *said]
+    assert hermarium.json("show", session)["parent"] is None
+
+
+def test_a_head_that_only_a_rewrite_shows_is_known_when_it_is_copied_again(hermes, hermarium):
+    session = hermes.session()
+    hermes.turn(session, "Mistake", "Oh.")
+    hermarium.run("sync")
+    hermes.undo(session)
+    chatter(hermes, session, 6)
+    hermes.compress(session, "First summary", head=2)
+    hermes.retry(session, "Again.")
+    hermarium.run("sync")
+    child = hermes.compress(session, "Second summary", head=3, tail=2, rotate=True)
+    assert hermarium.said(child) == []
+
+
+def test_a_copied_prompt_with_a_later_time_of_its_own_is_a_repeat(hermes, hermarium):
+    session = hermes.session()
+    chatter(hermes, session, 4)
+    hermes.row(session, "user", "go on", after=45)
+    hermarium.run("sync")
+    hermes.row(session, "assistant", "First.")
+    hermes.turn(session, "go on", "Second.")
+    hermes.compress(session, "Summary", head=0, tail=2, keep_times=True)
+    hermes.turn(session, "And?", "Hm.")
+    hermes.retry(session, "That is all.")
+    assert hermarium.said(session)[-5:] == ["go on", "go on", "Second.", "And?", "That is all."]
+
+
 def test_rows_edited_in_place_are_noticed_and_lose_no_words(hermes, hermarium):
     session = hermes.session()
     hermes.turn(session, "First wording", "Half a")

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from hermarium.sync.matching import DROPPABLE, Item, match_later, match_moved_prompt, match_next, width_at
 
-_BURST = 0.25  # Seconds between two rows of one copy, at most.
+BURST = 0.25  # Seconds between two rows of one copy, at most.
 _LEAST_PAUSE = 0.05
 _LONG_PAUSE = 5.0  # No burst goes on after this.
 _DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
@@ -114,11 +114,15 @@ class Aligner:
             if not self._replays:
                 yield self._recovered(self._waiting.popleft())
             elif compaction := self._any_compaction():
-                # An earlier summary can be part of the head, and then two stand side by side.
-                second = item.kind == "summary" and any(last.kind == "summary" for last in self._context[-1:])
-                yield from self._accept(compaction.verdicts, opens=not second)
+                yield from self._accept(compaction.verdicts, opens=not self._follows_its_head(item))
             else:
                 yield from self._accept(self._replay(item) or [NEW], opens=item.fresh)
+
+    def _follows_its_head(self, item: Item) -> bool:
+        """A summary after a head that ends with an earlier one, or whose originals we never saw."""
+        if item.kind != "summary" or not self._context:
+            return False
+        return self._context[-1].kind == "summary" or (not item.fresh and 0 < item.at - self._context[0].at <= BURST)
 
     def _ahead(self, index: int) -> Item | None:
         waiting = self._waiting
@@ -127,7 +131,7 @@ class Aligner:
         return waiting[index] if index < len(waiting) else None
 
     def _accept(self, verdicts: list[Verdict], *, opens: bool) -> list[Verdict]:
-        if opens and verdicts:
+        if verdicts and (opens or (self._inherited and not self._judged)):
             verdicts[0] = Verdict(verdicts[0].originals, True, verdicts[0].before)
             self._context, self._places = [], defaultdict(list)
         for verdict in verdicts:
@@ -182,7 +186,7 @@ class Aligner:
         if opening and cut and all(item.doubtful for item in context[head.end :]):
             return None  # A whole copy, compacted afterwards.
         tail = self._tail(context, head.end, cut + 1, summary.at)
-        burst = all(abs(items[index + 1].at - items[index].at) <= _BURST for index in range(cut))
+        burst = all(abs(items[index + 1].at - items[index].at) <= BURST for index in range(cut))
         head_sure = opening or first.fresh or burst or all(step.same_time for step in head.steps)
         if not head_sure and tail.sure > 1:
             return None  # The conversation ended with the words that it began with.
@@ -190,6 +194,8 @@ class Aligner:
 
     def _tail(self, context: Sequence[Item], first_place: int, offset: int, summary_at: float) -> _Run:
         first, runs = self._ahead(offset), []
+        if self._said_since(context, offset, summary_at):
+            return _Run([], first_place)
         for place in range(first_place, len(context)):
             if first and width_at(context, place, first):
                 run = self._follow(context, place, offset, summary_at)
@@ -206,6 +212,13 @@ class Aligner:
             return timed, run.sure - undone, run.slowest <= 3 * quickest, -unsure if timed else unsure, run.start
 
         return max(runs, key=likelihood, default=_Run([], first_place))
+
+    def _said_since(self, context: Sequence[Item], offset: int, summary_at: float) -> bool:
+        """The tail has kept the times when it was said, and begins after all that we saw."""
+        first, second = self._ahead(offset), self._ahead(offset + 1)
+        if not (first and second and first.at + BURST < second.at < summary_at):
+            return False
+        return all(item.at + _LONG_PAUSE < first.at for item in context)
 
     def _is_chance(self, run: _Run, offset: int) -> bool:
         """A short run from the middle of a context, in a burst that goes on with words that we never saw."""
@@ -257,7 +270,7 @@ class Aligner:
         Unless `strict`, an item that time shows to be a copy may skip ahead. With `recover` it may also be one that
         the context lacks.
         """
-        run, in_burst, pause, restamped = _Run([], place), True, _BURST, 0
+        run, in_burst, pause, restamped = _Run([], place), True, BURST, 0
         while item := self._ahead(offset + len(run.steps)):
             gap = None if written_at is None else abs(item.at - written_at)
             swift = in_burst and gap is not None and gap <= pause
@@ -277,7 +290,7 @@ class Aligner:
             if not same_time:
                 written_at, in_burst, restamped = item.at, swift or gap is None, restamped + 1
                 run.slowest = max(run.slowest, gap or 0.0)
-                pause = min(max(5 * run.slowest, _LEAST_PAUSE), _BURST) if gap else pause
+                pause = min(max(5 * run.slowest, _LEAST_PAUSE), BURST) if gap else pause
         run.keep(len(run.steps))
         if any(step.same_time for step in run.steps):  # This copy keeps times, so a row with a new one is new.
             run.keep_sure()

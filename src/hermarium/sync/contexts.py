@@ -1,12 +1,14 @@
 """Works out which context a session's new rows could be a copy of, and has them aligned with it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
 from hermarium.model import Row, Session
+from hermarium.sync import orphans
 from hermarium.sync.align import NEW, Aligner, Verdict
 from hermarium.sync.matching import Item
+from hermarium.sync.parents import Parents
 from hermarium.sync.seen import SeenRows, said_in
 
 _CLOCK_SLACK = 1.0
@@ -15,10 +17,14 @@ _LIKELY_GENERATIONS = 3
 
 class Contexts:
     def __init__(
-        self, seen: SeenRows, session: Session, parent_rows: Callable[[], Sequence[Row]], *, replays: bool
+        self, seen: SeenRows, session: Session, parent: str | None, parents: Parents, *, replays: bool
     ) -> None:
-        self._seen, self._session, self._parent_rows, self._replays = seen, session, parent_rows, replays
+        self._seen, self._session, self._parent, self._parents, self._replays = seen, session, parent, parents, replays
         self._rewrite: Aligner | None = None
+
+    @cached_property
+    def _parent_rows(self) -> Sequence[Row]:
+        return self._parents.rows_of(self._parent) if self._parent and self._parent != self._session.id else []
 
     @property
     def rewritten(self) -> bool:
@@ -44,6 +50,10 @@ class Contexts:
 
     def judge(self, items: Iterator[Item]) -> Iterator[Verdict]:
         self._seen.load_all()
+        if self._parents.vanished and self._replays and not (self._seen.stored_as or self._parent_rows):
+            first = list(islice(items, orphans.OPENING))
+            self._adopt(first)
+            items = chain(first, items)
         present, vanished = self._seen.present(), self._seen.vanished()
         history = list(_items_of(self._seen.rows))
         remaining = {link.message for row in present for link in row.links}
@@ -56,7 +66,7 @@ class Contexts:
         elif self._still_inheriting():
             stored = list(_items_of(present))
             opening = stored or list(islice(items, 1))
-            inherited = self._inherited(opening[0].at)
+            inherited = self._inherited(self._parent_rows, opening[0].at)
             aligner = Aligner(inherited=inherited, started_at=self._session.started_at, replays=self._replays)
             yield from islice(aligner.judge(chain(opening, items)), len(stored), None)
         else:
@@ -72,22 +82,31 @@ class Contexts:
     @cached_property
     def _parents_items(self) -> dict[int, list[Item]]:
         by_signature: dict[int, list[Item]] = {}
-        for item in _items_of(self._parent_rows()):
+        for item in _items_of(self._parent_rows):
             by_signature.setdefault(item.signature, []).append(item)
         return by_signature
+
+    def _adopt(self, opening: Sequence[Item]) -> None:
+        session = self._session
+        if orphans.begins_with_copies(session, opening):
+            candidates = self._parents.candidates_for(session)
+            contexts = {each: self._inherited(rows, opening[0].at) for each, rows in candidates.items() if rows}
+            if parent := orphans.likeliest_parent(session, opening, contexts):
+                self._parent_rows, session.parent = candidates[parent], parent
+                session.relation = "branch" if session.relation == "branch" else "continuation"
 
     def _still_inheriting(self) -> bool:
         """A child's rows are written one by one, so a sync may have seen only the start of what it copies."""
         if not self._replays:
             return False  # Its reader says which rows are copies.
         links = (link for row in self._seen.rows for link in said_in(row))
-        return all(link.copy or link.kind in ("notice", "summary") for link in links) and bool(self._parent_rows())
+        return all(link.copy or link.kind in ("notice", "summary") for link in links) and bool(self._parent_rows)
 
-    def _inherited(self, first_at: float) -> list[list[Item]]:
+    def _inherited(self, parent_rows: Sequence[Row], first_at: float) -> list[list[Item]]:
         """The contexts that the session may have been copied from. A branch's parent may have gone on since."""
         branched = self._session.relation == "branch"
         until = max(self._session.started_at, first_at) + _CLOCK_SLACK if branched else float("inf")
-        every = _generations(self._parent_rows())
+        every = _generations(parent_rows)
         earlier = [rows for rows in every if rows[0].at <= until] or every[:1]
         # A compaction's copies may keep old times, so the last few generations can all seem to have begun in time.
         return [list(_items_of(rows, doubt_after=until)) for rows in earlier[-_LIKELY_GENERATIONS:]]

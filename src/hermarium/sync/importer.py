@@ -2,24 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 
 from msgspec.structs import replace
 
 from hermarium.errors import SourceError
 from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
-from hermarium.model import Problem, Prompt, Row, Session
+from hermarium.model import Problem, Prompt, Session
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
 from hermarium.sync.files import FileTaker
 from hermarium.sync.merge import Merge
 from hermarium.sync.outbox import Outbox, WriterThread
+from hermarium.sync.parents import Parents
 from hermarium.sync.seen import SeenRows
 from hermarium.vault.ledger import Bookmark, Ledger, Standing
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
 _AUDITED_ROWS = 2000
-_RECENT_SESSIONS = 8
 _UNFINISHED = Bookmark("", None)
 
 
@@ -29,11 +28,11 @@ class Importer:
         self._outbox = Outbox(ledger, writer)
         self._files = FileTaker(ledger, source, self._outbox)
         self._standings = ledger.standings()
-        self._recent: dict[str, Sequence[Row]] = {}
-        self._imported: set[str] = set()
         self._rereads: set[str] = set()
         forgotten = ledger.forgotten("session")
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
+        self._vanished = self._standings.keys() - self._listings.keys()
+        self._parents = Parents(ledger, self._outbox, self._vanished)
         before = ledger.forgotten_before()
         remembered = (
             each for each in self._listings.values() if each.active_at >= before or each.id in self._standings
@@ -82,11 +81,8 @@ class Importer:
         self._files.take_cached()
         self._outbox.send()
         self._outbox.wait()
-        vanished = [
-            standing.row_id
-            for session_id, standing in self._standings.items()
-            if session_id not in self._listings and standing.fingerprint is not None and not standing.gone
-        ]
+        standings = map(self._standings.__getitem__, self._vanished)
+        vanished = [each.row_id for each in standings if each.fingerprint is not None and not each.gone]
         if vanished and not self._survey.problems:
             self._ledger.mark_gone(vanished)
             self.sessions += len(vanished)
@@ -98,19 +94,15 @@ class Importer:
             self._source, listing, standing.cursor if standing and listing.id not in self._rereads else None
         )
         parent = listing.copies_from or (standing.parent if standing and _inherits(standing) else None)
+        self._parents.make_ready(parent)
+        session = _linked(transcript.session, standing)
         seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
         drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
 
         def file_session(bookmark: Bookmark) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
-        @cache
-        def parent_rows() -> Sequence[Row]:
-            if seen.changed:  # Fetching them may send the outbox, with rows that need their session.
-                file_session(_UNFINISHED)
-            return self._rows_of(parent) if parent and parent != listing.id else []
-
-        contexts = Contexts(seen, _linked(transcript.session, standing), parent_rows, replays=replays)
+        contexts = Contexts(seen, session, parent, self._parents, replays=replays)
         merge = Merge(outbox, seen, contexts, drafts, replays=replays)
         try:
             for _ in merge.run(transcript):
@@ -129,9 +121,8 @@ class Importer:
         if self._add_prompts(transcript, seen) or seen.changed or listing.fingerprint != self._fingerprint(listing.id):
             file_session(_UNFINISHED if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
             self.sessions += 1
-            self._imported.add(listing.id)
         if seen.whole:
-            self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {listing.id: seen.rows}
+            self._parents.remember(listing.id, seen.rows)
 
     def _add_prompts(self, transcript: Transcript, seen: SeenRows) -> bool:
         latest = self._ledger.latest_prompts(seen.stored_as, seen.session) if seen.stored_as else {}
@@ -145,15 +136,6 @@ class Importer:
         for prompt in new:
             self._outbox.add_prompt(prompt)
         return bool(new)
-
-    def _rows_of(self, session_id: str) -> Sequence[Row]:
-        if session_id in self._recent:
-            return self._recent[session_id]
-        if session_id in self._imported:
-            self._outbox.send()
-            self._outbox.wait()
-        row_id = self._ledger.session_row_id(session_id)
-        return self._ledger.rows(row_id, session_id) if row_id else []
 
 
 def _guarded(source: Source, listing: Listing, cursor: str | None) -> Transcript:

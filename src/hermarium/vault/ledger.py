@@ -55,6 +55,13 @@ class Ledger:
             )
         return row_id
 
+    def begun_by(self, moment: float, channel: str) -> Sequence[str]:
+        """The channel's sessions that had begun by then, the last active first."""
+        columns = schema.sessions.c
+        begun = columns.bot_id == self.bot_id, columns.channel == channel, columns.started_at <= moment
+        with self.vault.read(OWNER) as view:
+            return view.values(select(columns.uid).where(*begun).order_by(columns.last_at.desc()))
+
     def forgotten(self, kind: str) -> set[str]:
         tombstones = schema.tombstones
         with self.vault.read(OWNER) as view:
