@@ -57,6 +57,12 @@ def test_the_whole_of_a_huge_message_is_searchable_and_it_is_one_hit(hermes, her
         assert query.strip('"') in hit["snippet"]
 
 
+def test_a_phrase_is_found_however_often_its_words_came_before(hermes, hermarium):
+    hermes.turn(hermes.session(), "我的书，" * 900 + "目的地", "the cat, " * 600 + "the end of the story")
+    hits = {"目的地": 1, '"the end of the sto"*': 1, '"cat the end"': 1, '"the the"': 0, "的的": 0}
+    assert {query: len(hermarium.json("search", query)) for query in hits} == hits
+
+
 def test_hits_come_newest_first_in_pages_and_through_filters(profile, hermarium):
     root, piccolo = profile(), profile("piccolo")
     chat, terminal = piccolo.session("telegram"), root.session()

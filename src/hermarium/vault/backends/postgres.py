@@ -1,9 +1,10 @@
 """The vault in a private schema of a PostgreSQL database. It keeps no session state, so any pooler will do."""
 
 import operator
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from typing import Any, cast
 
 import psycopg
@@ -21,6 +22,7 @@ SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
 _SCHEMA_LOCK = 0x4845524D
 _LONGEST_WORD = 500  # Characters: a lexeme must stay under 2 KB.
 _POSITIONS = [f":{position}" for position in range(1, 16_384)]
+_MOST_POSITIONS = 255
 _WORTH_COPYING = 20
 _FEW = 200
 
@@ -98,13 +100,15 @@ class Postgres(Backend):
         # The words are ours, not those of PostgreSQL's parser, which is slower and would part them elsewhere.
         with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
             for chunk_id, folded in folded_texts:
-                numbered = map(operator.add, _lexemes(words_of(folded)), chain(_POSITIONS, repeat(_POSITIONS[-1])))
+                numbered = map(
+                    operator.add, _spread(_lexemes(words_of(folded))), chain(_POSITIONS, repeat(_POSITIONS[-1]))
+                )
                 copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
 
     def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]:
-        query = " & ".join(f"({' <-> '.join(_lexemes(term.words))}{':*' * term.prefix})" for term in terms)
+        query = " & ".join(map(_phrase, terms))
         # To find the best few of a rare word, the planner would go through every chunk in rank order.
-        words = query.replace("<->", "&")
+        words = " & ".join(" & ".join(_lexemes(term.words)) + ":*" * term.prefix for term in terms)
         probe = f"SELECT id FROM {SCHEMA}.search WHERE words @@ %s::tsquery LIMIT {_FEW + 1}"
         few = [chunk_id for (chunk_id,) in _driver(connection).execute(probe, [words])]
         matches = self.search.c.words.bool_op("@@")(literal(query).cast(TSQUERY))
@@ -121,6 +125,22 @@ class Postgres(Backend):
 
 def _lexemes(words: Sequence[str]) -> Sequence[str]:
     return words if max(map(len, words), default=0) <= _LONGEST_WORD else [word[:_LONGEST_WORD] for word in words]
+
+
+def _spread(words: Sequence[str]) -> Sequence[str]:
+    """A lexeme has only so many positions, so a word that needs more goes on as word_1, word_2…"""
+    if len(words) <= _MOST_POSITIONS or max(Counter(words).values()) <= _MOST_POSITIONS:
+        return words
+    counters = defaultdict[str, Iterator[int]](count)
+    return [f"{word}_{lap}" if (lap := next(counters[word]) // _MOST_POSITIONS) else word for word in words]
+
+
+def _phrase(term: Term) -> str:
+    words = _lexemes(term.words)
+    alternatives = [f"({word} | {word}_:*)" for word in words] if len(words) > 1 else list(words)
+    if term.prefix:
+        alternatives[-1] = f"{words[-1]}:*"
+    return f"({' <-> '.join(alternatives)})"
 
 
 def _type_of(column: Column[Any]) -> str:
