@@ -1,6 +1,7 @@
 """How each bot is doing, and what needs its owner's attention."""
 
 import time
+from collections import Counter
 from datetime import date, timedelta
 from typing import Literal
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from hermarium.history import links
 from hermarium.history.calendar import daily_counts, today
-from hermarium.history.memo import until_changed
+from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
 from hermarium.history.totals import Totals
 from hermarium.history.usage import bot_usage
 from hermarium.model import File, Problem
@@ -100,8 +101,21 @@ def alerts(view: View, cards: list[BotCard]) -> list[Alert]:
     return [alert for check in checks for card in cards if (alert := check(view, card))]
 
 
+@until_changed
+def channel_counts(view: View, bot_id: int | None) -> dict[str, int]:
+    """Messages by channel, the busiest first."""
+    counts = Counter[str]()
+    if bot_id is None:
+        for bot in all_bots(view):
+            counts.update(channel_counts(view, bot.row_id))
+    else:
+        for sessions in settled_and_live(bot_id):
+            counts.update(_messages_by_channel(view, sessions))
+    return dict(counts.most_common())
+
+
 _storage = until_changed(files.storage_of)
-channel_counts = until_changed(activity.messages_by_channel)
+_messages_by_channel = until_sessions_change(activity.messages_by_channel)
 
 
 def _silence(view: View, card: BotCard) -> Alert | None:

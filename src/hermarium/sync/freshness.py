@@ -1,11 +1,13 @@
 """Brings the vault up to date before it is read, and says what stood in the way."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from hermarium import harnesses
 from hermarium.model import Problem, SyncReport
 from hermarium.sync import FOREVER, Busy, Progress, is_behind, sync
-from hermarium.vault import OWNER, Vault
+from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
 
 _READERS_PATIENCE = 2.0
@@ -29,11 +31,18 @@ def catch_up(
     return Freshness(report)
 
 
+def searched_in_vain(view: View) -> list[Path] | None:
+    """The places tried, if the vault is empty and has no source to fill it. Only the owner is told."""
+    settings = view.vault.settings
+    if not view.scope.owner or all_bots(view) or harnesses.discover(settings):
+        return None
+    return harnesses.places_tried(settings)
+
+
 def nothing_found(vault: Vault) -> list[Problem]:
-    """An empty vault with no source to fill it is an error, and names the places tried."""
     with vault.read(OWNER) as view:
-        if all_bots(view) or harnesses.discover(vault.settings):
+        if (tried := searched_in_vain(view)) is None:
             return []
-    places = ", ".join(map(str, harnesses.places_tried(vault.settings))) or "nowhere: every source is switched off"
+    places = ", ".join(map(str, tried)) or "nowhere: every source is switched off"
     remedy = "Set HERMES_HOME to Hermes' folder, or try `hermarium demo`."
     return [Problem("hermes", f"No Hermes was found. Looked in {places}. {remedy}")]

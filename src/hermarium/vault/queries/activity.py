@@ -95,11 +95,10 @@ def last_active(view: View, bot_id: int) -> float | None:
     return at
 
 
-def messages_by_channel(view: View, bot_id: int | None) -> dict[str, int]:
-    """The busiest first."""
-    sessions, total = view.sessions, func.sum(view.sessions.c.messages)
-    query = select(sessions.c.channel, total).where(*([] if bot_id is None else [sessions.c.bot_id == bot_id]))
-    return {name: int(count) for name, count in view.all(query.group_by(sessions.c.channel).order_by(total.desc()))}
+def messages_by_channel(view: View, which: Sessions) -> Counter[str]:
+    channel, total = view.sessions.c.channel, func.sum(view.sessions.c.messages)
+    counted = view.all(select(channel, total).where(which.condition(view)).group_by(channel))
+    return Counter({name: int(count) for name, count in counted})
 
 
 def unanswered_cron_runs(view: View, bot_id: int, since: float, running_since: float) -> list[str]:

@@ -11,6 +11,8 @@ from hermarium.model import Problem
 from hermarium.vault.registry import appearance_of
 from hermarium.vault.scope import View
 
+_SPELLINGS = {"opencode": "OpenCode"}
+
 
 class StoredBot(Struct, frozen=True, kw_only=True):
     row_id: int
@@ -36,7 +38,7 @@ def all_bots(view: View) -> list[StoredBot]:
     model = func.coalesce(bots.c.model, used.order_by(sessions.c.last_at.desc()).limit(1).scalar_subquery())
     for row in view.all(select(bots, model.label("known_model")).where(~forgotten).order_by(bots.c.alias)):
         chosen = appearance_of(view.vault.settings, row)
-        name = chosen.name or re.sub("[-_]+", " ", row.profile).title()
+        name = chosen.name or _SPELLINGS.get(row.profile) or re.sub("[-_]+", " ", row.profile).title()
         stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]} | {"model": row.known_model}
         found.append(StoredBot(row_id=row.id, id=row.alias, name=name, avatar=chosen.avatar, **stored))
     return found

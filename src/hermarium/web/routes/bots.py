@@ -7,9 +7,9 @@ from pathlib import Path
 from fastapi import APIRouter
 from starlette.responses import FileResponse, RedirectResponse, Response
 
-from hermarium import harnesses
 from hermarium.errors import NotFound
 from hermarium.history import calendar, links, overview
+from hermarium.sync.freshness import searched_in_vain
 from hermarium.vault.queries.bots import all_bots, find_bot
 from hermarium.vault.queries.sessions import recent_sessions
 from hermarium.web.bot_pages import bot_page, import_progress, live_page
@@ -41,7 +41,6 @@ def bot_list(caller: Caller) -> Response:
     importing = import_progress(caller)
     with caller.read() as view:
         cards = overview.bot_cards(view)
-        searched = caller.scope.owner and not cards and not harnesses.discover(caller.vault.settings)
         return live_page(
             caller,
             view,
@@ -49,7 +48,7 @@ def bot_list(caller: Caller) -> Response:
             cards=cards,
             bots=[card.bot for card in cards],
             alerts=[] if importing else overview.alerts(view, cards),  # Half a history would raise false ones.
-            places_tried=harnesses.places_tried(caller.vault.settings) if searched else None,
+            places_tried=searched_in_vain(view),
             lapsed_since=_lapsed_since(caller) if caller.scope.owner else None,
         )
 
