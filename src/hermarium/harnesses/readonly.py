@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def database_stamp(path: Path) -> str:
 class ReadOnlyDatabase:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._columns: dict[str, list[str]] = {}
+        self._columns: dict[str, tuple[str, ...]] = {}
         # SQLite can't make its side files in a read-only folder. With no log there, the main file is all there is.
         frozen = not os.access(path.parent, os.W_OK) and not log_of(path).exists()
         uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * frozen}"
@@ -52,16 +53,23 @@ class ReadOnlyDatabase:
     def records(self, table: str, condition: str = "true", parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
         """Whole rows by column name. A table that doesn't exist has none."""
         names = self.columns(table)
-        found = self.all(f'SELECT {quoted(names)} FROM "{table}" WHERE {condition}', parameters) if names else []
+        found = self.all(f"{_select(table, names)} WHERE {condition}", parameters) if names else []
         return [dict(zip(names, row, strict=True)) for row in found]
 
-    def columns(self, table: str) -> list[str]:
+    def columns(self, table: str) -> tuple[str, ...]:
         if table not in self._columns:
-            self._columns[table] = [name for (name,) in self.all("SELECT name FROM pragma_table_info(?)", (table,))]
+            self._columns[table] = tuple(
+                name for (name,) in self.all("SELECT name FROM pragma_table_info(?)", (table,))
+            )
         return self._columns[table]
 
     def close(self) -> None:
         self._connection.close()
+
+
+@lru_cache
+def _select(table: str, names: tuple[str, ...]) -> str:
+    return f'SELECT {quoted(names)} FROM "{table}"'
 
 
 def quoted(names: Sequence[str]) -> str:

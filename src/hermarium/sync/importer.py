@@ -32,13 +32,13 @@ class Importer:
         forgotten = ledger.forgotten("session")
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
         self._vanished = self._standings.keys() - self._listings.keys()
-        self._parents = Parents(ledger, self._outbox, self._vanished)
         before = ledger.forgotten_before()
         remembered = (
             each for each in self._listings.values() if each.active_at >= before or each.id in self._standings
         )
         changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
         self.plan = _parents_first(sorted(changed, key=lambda each: each.active_at, reverse=True))
+        self._parents = Parents(ledger, self._outbox, {each.copies_from for each in changed}, self._vanished)
         self.problems = list(survey.problems)
         self.sessions = self.messages = 0
 
@@ -68,10 +68,10 @@ class Importer:
         return after
 
     def run(self, advance: Callable[[int], None]) -> Iterator[None]:
-        """Yields after each batch, so that other bots get their turn."""
+        """Yields so that other bots get their turn, but only between sessions: a huge one takes much memory."""
         for listing in self.plan:
             try:
-                yield from self._import(listing)
+                self._import(listing)
             except SourceError as error:
                 self.problems.append(Problem(f"{self._source.home}, session {listing.id}", str(error)))
             advance(listing.size)
@@ -87,7 +87,7 @@ class Importer:
             self._ledger.mark_gone(vanished)
             self.sessions += len(vanished)
 
-    def _import(self, listing: Listing) -> Iterator[None]:
+    def _import(self, listing: Listing) -> None:
         outbox, standing, replays = self._outbox, self._standings.get(listing.id), self._source.replays
         stored_as = standing.row_id if standing else None
         transcript = _guarded(
@@ -108,7 +108,6 @@ class Importer:
             for _ in merge.run(transcript):
                 file_session(_UNFINISHED)
                 outbox.send()
-                yield
         except SourceError:
             if seen.changed:
                 file_session(_UNFINISHED)

@@ -11,12 +11,16 @@ _MOST_CANDIDATES = 50
 
 
 class Parents:
-    def __init__(self, ledger: Ledger, outbox: Outbox, vanished: Container[str]) -> None:
-        self._ledger, self._outbox, self.vanished = ledger, outbox, vanished
+    def __init__(
+        self, ledger: Ledger, outbox: Outbox, awaited: Container[str | None], vanished: Container[str]
+    ) -> None:
+        """`awaited` are the parents of the sessions that will be read."""
+        self._ledger, self._outbox, self._awaited, self.vanished = ledger, outbox, awaited, vanished
         self._recent: dict[str, Sequence[Row]] = {}
 
     def remember(self, session_id: str, rows: Sequence[Row]) -> None:
-        self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {session_id: rows}
+        if session_id in self._awaited:
+            self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {session_id: rows}
 
     def make_ready(self, session_id: str | None) -> None:
         """Before its child is begun, since a batch can't be sent at just any point in a session."""

@@ -1,5 +1,6 @@
 """How sessions relate to each other, and which chat each belongs to."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -27,6 +28,9 @@ class Place(NamedTuple):
     origin: Origin | None
 
 
+UNRELATED = Place(None, None, None)
+
+
 class Head(Struct, gc=False):
     """The little of a session's row that lineage needs."""
 
@@ -39,7 +43,7 @@ class Head(Struct, gc=False):
     marked: tuple[Relation, str] | None
     started_at: float
     ended_at: float | None
-    end_reason: str | None
+    end_reason: str
     origin: Origin | None
 
     @classmethod
@@ -51,7 +55,8 @@ class Head(Struct, gc=False):
         marked = next((marker for marker in markers if parent in (marker[1], None)), None)
         times = epoch(get("started_at")) or 0.0, epoch(get("ended_at"))
         origin = _origin(record, json_object(get("origin_json")))
-        source = get("source") or "unknown"
+        # A home may have 100,000 sessions, and these words recur.
+        source, end_reason = sys.intern(str(get("source") or "unknown")), sys.intern(str(get("end_reason") or ""))
         return cls(
             str(record["id"]),
             digest,
@@ -61,7 +66,7 @@ class Head(Struct, gc=False):
             parent,
             marked,
             *times,
-            get("end_reason"),
+            end_reason,
             origin,
         )
 
@@ -84,11 +89,10 @@ class Lineage:
             if session_id not in self._origins and (origin := self._origins.get(self._same_chat(session_id) or "")):
                 self._origins[session_id] = origin
 
-    def place_of(self, session_id: str) -> Place:
-        return Place(*self._links[session_id], self._origins.get(session_id))
-
-    def started_at(self, session_id: str) -> float:
-        return self._heads[session_id].started_at
+    def places(self) -> dict[str, Place]:
+        """Of the sessions that aren't UNRELATED."""
+        related = ((each, link) for each, link in self._links.items() if any(link) or each in self._origins)
+        return {each: Place(*link, self._origins.get(each)) for each, link in related}
 
     def _same_chat(self, session_id: str) -> str | None:
         parent, relation = self._links[session_id]
@@ -118,22 +122,25 @@ class Lineage:
     def _link_resets(self) -> None:
         """Before 0.20 a reset leaves no link: only a chat's next session, or one that starts as another ends."""
         latest: dict[str, Head] = {}
-        ended: defaultdict[tuple[str, str | None, int], list[Head]] = defaultdict(list)
+        reset = defaultdict[tuple[str, str | None], dict[int, Head]](dict)
         for head in self._heads.values():
             if self._links[head.id][1] == "subagent":
                 continue
             if head.key:
-                before = [latest[head.key]] if head.key in latest else []
-                latest[head.key] = head
+                before, latest[head.key] = latest.get(head.key), head
             else:
-                second = int(head.started_at)
-                near = [
-                    each for at in range(second - 2, second + 2) for each in ended.get((head.source, head.user, at), ())
-                ]
-                before = [each for each in near if abs(head.started_at - (each.ended_at or 0)) < _SAME_MOMENT][-1:]
-                ended[head.source, head.user, int(head.ended_at or 0)].append(head)
-            if before and before[0].end_reason in _RESETS and self._links[head.id][1] is None:
-                self._links[head.id] = before[0].id, "reset"
+                same_user = reset[head.source, head.user]
+                before = _ended_as_begun(same_user, head)
+                if head.end_reason in _RESETS:
+                    same_user[int(head.ended_at or 0)] = head
+            if before and before.end_reason in _RESETS and self._links[head.id][1] is None:
+                self._links[head.id] = before.id, "reset"
+
+
+def _ended_as_begun(by_last_second: Mapping[int, Head], head: Head) -> Head | None:
+    second = int(head.started_at)
+    near = filter(None, map(by_last_second.get, range(second + 1, second - 3, -1)))
+    return next((each for each in near if abs(head.started_at - (each.ended_at or 0)) < _SAME_MOMENT), None)
 
 
 def _origin(record: Mapping[str, Any], details: Mapping[str, Any]) -> Origin | None:

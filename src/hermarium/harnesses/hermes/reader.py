@@ -8,7 +8,7 @@ import msgspec
 from hermarium import disk
 from hermarium.codec import checksum, dumps
 from hermarium.errors import HermariumError
-from hermarium.harnesses.hermes.lineage import Head, Lineage
+from hermarium.harnesses.hermes.lineage import UNRELATED, Head, Lineage, Place
 from hermarium.harnesses.hermes.media import Media, cache_path
 from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.rows import RowReader
@@ -42,7 +42,7 @@ class HermesSource(Source):
         self._watched = [self.config, self.routes_file, *(home / name for name in MEDIA_FOLDERS)]
         self._store: Store | None = None
         self._parsed_heads: dict[int, Head] = {}
-        self._lineage = Lineage([], [])
+        self._places: dict[str, Place] = {}
 
     def stamp(self) -> str:
         return f"{database_stamp(self.database)} {disk.stamp(*self._watched)}"
@@ -57,16 +57,17 @@ class HermesSource(Source):
                 message = "was replaced by an older or different database. The vault keeps what both held."
                 survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
             noted.high_water = store.high_water()
-            survey.listings = list(self._listings(store))
+            # A first import needs the memory more than the next survey needs the head start.
+            survey.listings = list(self._listings(store, self._parsed_heads if memo else {}))
         survey.memo = dumps(noted)
         return survey
 
-    def _listings(self, store: Store) -> Iterator[Listing]:
+    def _listings(self, store: Store, parsed: dict[int, Head]) -> Iterator[Listing]:
         tallies = store.tallies()
-        heads = store.heads(tallies, self._parsed_heads)
-        self._lineage = Lineage(heads, store.routes(self.routes_file))
+        heads = store.heads(tallies, parsed)
+        self._places = Lineage(heads, store.routes(self.routes_file)).places()
         for head in heads:
-            tally, place = tallies.get(head.id, NO_ROWS), self._lineage.place_of(head.id)
+            tally, place = tallies.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
             fingerprint = f"{checksum(f'{head.digest}{tally}{place}'):x}"
             copies_from = place.parent if place.relation in ("branch", "continuation") else None
             yield Listing(head.id, fingerprint, tally.last_at or head.started_at, tally.rows, copies_from)
@@ -88,8 +89,8 @@ class HermesSource(Source):
     def read(self, listing: Listing, cursor: str | None) -> Transcript:
         store = self._store
         assert store is not None, "read follows survey"
-        record, place = store.session(listing.id), self._lineage.place_of(listing.id)
-        session = session_of(listing.id, record, store.usage(listing.id), place, self._lineage.started_at(listing.id))
+        record, place = store.session(listing.id), self._places.get(listing.id, UNRELATED)
+        session = session_of(listing.id, record, store.usage(listing.id), place, listing.active_at)
         tally, ids = self._appended(store, listing.id, Tally.parse(cursor)) if cursor else (None, [])
         appended = tally is not None
         if tally is None:
@@ -129,7 +130,7 @@ class HermesSource(Source):
     def close(self) -> None:
         if self._store:
             self._store.close()
-        self._store, self._lineage, self._media = None, Lineage([], []), Media(self.home, self._allow_dirs)
+        self._store, self._places, self._media = None, {}, Media(self.home, self._allow_dirs)
 
     def cache_path(self, attachment: Attachment) -> str | None:
         return cache_path(attachment.path)

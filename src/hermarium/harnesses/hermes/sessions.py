@@ -20,15 +20,17 @@ _COUNTERS = {
 
 
 def session_of(
-    session_id: str, record: Mapping[str, Any], by_model: Sequence[Mapping[str, Any]], place: Place, started_at: float
+    session_id: str, record: Mapping[str, Any], by_model: Sequence[Mapping[str, Any]], place: Place, active_at: float
 ) -> Session:
+    """`record` is empty for rows whose session Hermes has lost."""
+
     def text(name: str) -> str | None:
         return None if record.get(name) is None else str(record[name])
 
     return Session(
         id=session_id,
         channel=text("source") or "unknown",
-        started_at=started_at,
+        started_at=(epoch(record.get("started_at")) or 0.0) if record else active_at,
         ended_at=epoch(record.get("ended_at")),
         end_reason=text("end_reason"),
         title=text("title"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hermarium.codec import checksum, json_object
+from hermarium.codec import checksum, json_object, loads
 from hermarium.errors import SourceError
 from hermarium.harnesses.hermes.lineage import Head
 from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
@@ -119,8 +119,9 @@ class Store:
 
     def row_ids(self, session_id: str, last: int, through: int) -> list[int]:
         """The `last` ids up to one, or with 0 all of them."""
-        query = "SELECT id FROM messages WHERE session_id = ? AND +id <= ? ORDER BY +id DESC LIMIT ?"
-        return [row_id for (row_id,) in reversed(self._database.all(query, (session_id, through, last or -1)))]
+        # As one value, since apsw hands the interpreter over to the writing thread at every row.
+        query = "SELECT json_group_array(id) FROM messages WHERE session_id = ? AND +id <= ?"
+        return sorted(loads(self._database.all(query, (session_id, through))[0][0]))[-last:]
 
     def rows(self, ids: Sequence[int]) -> Iterator[tuple[Any, ...]]:
         """LEADING_COLUMNS, then `row_columns`. Stops at the first page from which rows have vanished."""

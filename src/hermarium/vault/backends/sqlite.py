@@ -17,6 +17,7 @@ from hermarium.vault.words import Term
 FILE_NAME = "vault.db"
 _PATIENCE_MS = 120_000
 _ROWS_A_STATEMENT = 500
+_VAULT_TO_LOG = 12
 
 
 class SQLite(Backend):
@@ -41,8 +42,13 @@ class SQLite(Backend):
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            # The larger the indexes, the more pages a batch touches. A longer log copies each of them less often.
+            driver = _driver(connection)
+            driver.wal_autocheckpoint(max(driver.pragma("page_count") // _VAULT_TO_LOG, 1000))
+            yield connection
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
