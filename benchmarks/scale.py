@@ -4,12 +4,15 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import homes, programs
 from benchmarks.history import QUERIES, until_searchable
 from benchmarks.measure import Ratio, median_ms
 from benchmarks.programs import Server
+from tests.support.commands import Hermarium
+from tests.support.mcp_client import agent_of
 
 SMALL, LARGE = 100_000, 1_000_000
 _BOT = "/apps/bots/b-default"
@@ -26,6 +29,11 @@ PAGES = {
     "bots API": "/api/bots",
 } | {f"search API, {name}": f"/api/search?q={query}" for name, query in QUERIES.items()}
 COMMANDS = {"`bots`": ["bots"], "`sessions`": ["sessions"], "`search`": ["search", homes.COMMON], "`usage`": ["usage"]}
+TOOLS = {
+    "MCP conversations": ("conversations", {}),
+    "MCP read": ("read", {}),
+    "MCP search": ("search", {"query": homes.COMMON}),
+}
 
 
 def measure(scratch: Path) -> Iterator[Ratio]:
@@ -34,17 +42,10 @@ def measure(scratch: Path) -> Iterator[Ratio]:
         if shape not in os.environ.get("BENCHMARK_SHAPES", shape):
             continue
         small, large = (_timed(scratch / f"{shape}-{rows}", rows, seed, shape) for rows in (SMALL, LARGE))
-
-        def grown(
-            name: str, unit: str, goal: float, shape: str = shape, small: dict = small, large: dict = large
-        ) -> Ratio:
-            return Ratio(
-                f"{shape}: {name}, at a million rows against 100,000", large[name], small[name], unit, at_most=goal
-            )
-
+        grown = partial(_grown, shape, small, large)
         yield grown("import", "s", 12)
         yield grown("peak memory", "MB", 1.5)
-        for group, prefix in ((PAGES, ""), (PAGES, "just after a change, "), (COMMANDS, "")):
+        for group, prefix in ((PAGES, ""), (PAGES, "just after a change, "), (COMMANDS, ""), (TOOLS, "")):
             ratios = [grown(f"{prefix}{name}", "ms", 2) for name in group]
             worst = max(ratios, key=lambda ratio: ratio.ours / ratio.baseline)
             yield from ratios if os.environ.get("BENCHMARK_EVERY_PAGE") else [worst]
@@ -55,6 +56,10 @@ def measure(scratch: Path) -> Iterator[Ratio]:
             yield from small["idle"]
 
 
+def _grown(shape: str, small: dict, large: dict, name: str, unit: str, goal: float) -> Ratio:
+    return Ratio(f"{shape}: {name}, at a million rows against 100,000", large[name], small[name], unit, at_most=goal)
+
+
 def _timed(folder: Path, rows: int, seed: int, shape: str) -> dict:
     ours = programs.hermarium(homes.make_home(folder / "home", rows, seed, shape).user, folder / "vault")
     imported = ours.run("sync")
@@ -62,15 +67,18 @@ def _timed(folder: Path, rows: int, seed: int, shape: str) -> dict:
     times |= {
         name: 1000 * sorted(ours.run(*command).seconds for _ in range(3))[1] for name, command in COMMANDS.items()
     }
+    with agent_of(Hermarium(ours.data, **ours.environment)) as agent:
+        for name, (tool, arguments) in TOOLS.items():
+            times[name] = median_ms(partial(agent.text, tool, **arguments))
     with programs.serving(ours) as server:
         server.until(lambda: server.get("/health"))
         server.settle()
-        times |= {name: median_ms(lambda path=path: server.get(path)) for name, path in PAGES.items()}
+        times |= {name: median_ms(partial(server.get, path)) for name, path in PAGES.items()}
         fresh: dict[str, list[float]] = {name: [] for name in PAGES}
 
         def every_page() -> None:
             for name, path in PAGES.items():
-                fresh[name].append(median_ms(lambda path=path: server.get(path), 1))
+                fresh[name].append(median_ms(partial(server.get, path), 1))
 
         def search(word: str) -> object:
             return server.get("/api/search", q=word).json()

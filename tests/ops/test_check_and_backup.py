@@ -41,6 +41,13 @@ def test_damaged_texts_and_blobs_are_named(synced, hermarium, vault):
     assert all(part in found for part in ("texts in block", "contrato armazém.pdf", "are missing", ") are damaged"))
 
 
+@pytest.mark.parametrize("damage", [update(schema.blocks).values(compressed=b"rot"), delete(schema.texts)])
+def test_reading_damaged_text_is_an_error_that_names_the_remedy(synced, hermarium, vault, damage):
+    with vault.write() as transaction:
+        transaction.execute(damage)
+    assert "hermarium check" in hermarium.json("show", synced, status=1)["error"]
+
+
 def test_a_backup_taken_beside_a_server_is_a_whole_data_folder(synced, hermes, hermarium, tmp_path):
     with hermarium.serving() as server:
         hermarium.run("backup", tmp_path / "backup")

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Table, delete, except_, func, select, true, update
 
-from hermarium.errors import NotFound
+from hermarium.errors import NotFound, VaultError
 from hermarium.vault import OWNER, Vault, View, packing, schema
 from hermarium.vault.derived import add_to_search, counted_activity, summarise
 from hermarium.vault.packing import Searchable
@@ -46,7 +46,7 @@ def _damaged_texts(view: View) -> Iterator[str]:
         for block_id, held in places.items():
             try:
                 block = inflate(view.value(select(blocks.c.compressed).where(blocks.c.id == block_id)) or b"?")
-            except ValueError:
+            except VaultError:
                 block = b""
             if wrong := sum(reference_to(block[start : start + length]) != key for key, _, start, length in held):
                 yield f"{wrong} texts in block {block_id} are damaged"

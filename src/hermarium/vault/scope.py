@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, FromClause, Table, select
+from sqlalchemy import ColumnElement, Connection, Executable, FromClause, Table, literal_column, select
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
@@ -87,4 +87,5 @@ class View:
 @lru_cache(maxsize=512)
 def _only(table: Table, bots: frozenset[int]) -> FromClause:
     owner = table.c.id if table is schema.bots else table.c.bot_id
-    return select(table).where(owner.in_(sorted(bots))).subquery(f"visible_{table.name}")
+    # Adding 0 keeps SQLite from preferring an index by bot to one that leads straight to the rows.
+    return select(table).where((owner + literal_column("0")).in_(sorted(bots))).subquery(f"visible_{table.name}")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from hermarium.codec import to_bytes, to_text
+from hermarium.errors import VaultError
 from hermarium.vault.schema import blocks, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
@@ -24,6 +25,7 @@ else:
 _INLINE, _REFERENCE = b"\0", b"\1"
 _LONGEST_INLINE = 200
 _BLOCK = 80_000  # Bytes. Reading one text means inflating its whole block.
+_DAMAGED = "Some text in the vault is damaged or missing. Run `hermarium check`."
 _PLACES = select(texts).where(texts.c.reference.in_(bindparam("references", expanding=True)))
 _BLOCKS = select(blocks).where(blocks.c.id.in_(bindparam("ids", expanding=True)))
 
@@ -39,8 +41,8 @@ def is_reference(column: ColumnElement[bytes]) -> ColumnElement[bool]:
 def inflate(compressed: bytes) -> bytes:
     try:
         return zstd.decompress(compressed)
-    except zstd.ZstdError as error:
-        raise ValueError(str(error)) from None
+    except zstd.ZstdError:
+        raise VaultError(_DAMAGED) from None
 
 
 class Packer:
@@ -115,7 +117,10 @@ class Unpacker:
     """Fetches many packed values at once, then gives their text."""
 
     def __init__(self, connection: Connection, values: Iterable[bytes | None]) -> None:
-        self._long_texts = fetch_texts(connection, {value for value in values if value and value[:1] == _REFERENCE})
+        references = {value for value in values if value and value[:1] == _REFERENCE}
+        self._long_texts = fetch_texts(connection, references)
+        if len(self._long_texts) < len(references):
+            raise VaultError(_DAMAGED)
 
     def text(self, value: bytes | None) -> str:
         return self.optional(value) or ""
