@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -70,6 +72,15 @@ class Console:
             click.echo(dumps(value).encode())
         else:
             render(value)
+
+    @contextmanager
+    def long_answer(self) -> Iterator[IO[bytes]]:
+        """A file for JSON that is too large for memory. It is printed only once it is whole."""
+        with tempfile.TemporaryFile(dir=self.vault.folder) as draft:
+            yield draft
+            self.answered = True
+            draft.seek(0)
+            shutil.copyfileobj(draft, sys.stdout.buffer)
 
     def say(self, text: object = "", **style: Any) -> None:
         click.echo(click.style(harmless(text), **style) if style else harmless(text))

@@ -7,9 +7,8 @@ from typing import get_args
 import click
 
 from hermarium.cli.console import Console, with_console
-from hermarium.codec import dumps
 from hermarium.errors import BadRequest
-from hermarium.history.export import Format, Selection, as_bundle, select_history
+from hermarium.history.export import Format, Selection, select_history, write_bundle
 from hermarium.history.transcripts import file_name, markdown_tree, write_tree, write_zip
 from hermarium.vault import View
 
@@ -36,7 +35,8 @@ def export(
     with console.read() as view:
         selection = select_history(view, bot, day.date() if day else None, session)
         if out is None:
-            console.answer(as_bundle(view, selection), print)
+            with console.long_answer() as target:
+                write_bundle(view, selection, target)
         else:
             written = _write(console, view, selection, form, out.expanduser().absolute())
             console.answer({"out": str(written)}, lambda _: console.say(f"Wrote {written}"))
@@ -54,7 +54,7 @@ def _write(console: Console, view: View, selection: Selection, form: Format, out
         if form == "markdown":
             write_zip(markdown_tree(view, selection, console.fail), target)
         elif form == "bundle":
-            target.write(dumps(as_bundle(view, selection)).encode())
+            write_bundle(view, selection, target)
         else:
             from hermarium.web.language import reader_of  # Templates are slow to import.
             from hermarium.web.sharing import write_page

@@ -1,13 +1,13 @@
 """A bot's whole history as one JSON value, with a transcript for each day."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from typing import Any
 
 from msgspec import Struct
 
 from hermarium import days
+from hermarium.codec import dumps
 from hermarium.history import links
 from hermarium.history.sessions import ShownToolCall, by_message, moment, shown
 from hermarium.model import Direction, File, Message
@@ -74,13 +74,6 @@ class DayTranscript(_Camel, kw_only=True):
     file_ids: list[str]
 
 
-class Bundle(Struct):
-    conversations: list[Conversation]
-    messages: list[BundleMessage]
-    files: list[BundleFile]
-    transcripts: list[DayTranscript]
-
-
 def month_folder(day: date) -> str:
     """In English whatever the locale, since scripts look for these paths."""
     return f"{_MONTHS.split()[day.month - 1]} {day.year}"
@@ -95,31 +88,46 @@ def file_path(file: File, day: date) -> str:
     return f"{side}/Files History/{month_folder(day)}/{day:%d-%m-%Y}/{file.name}"
 
 
-def bundle_of(
-    view: View, bot: str, sessions: Iterable[StoredSession], messages: Iterable[Message], files: list[File]
-) -> Bundle:
-    carried = by_message(files)
-    bundled = [_message(view, bot, message, carried[message.id]) for message in messages if not message.repeated]
+def bundle_json(
+    view: View,
+    bot: str,
+    sessions: Iterable[StoredSession],
+    messages: Iterable[Message],
+    files: list[File],
+    *,
+    silent_sessions: bool,
+) -> Iterator[str]:
+    """In pieces, since a bot's messages may not fit in memory. The rest follows from them, so they come first."""
+    carried, transcripts, speaking = by_message(files), dict[date, DayTranscript](), set[str]()
+    yield '{"messages":['
+    for message in messages:
+        speaking.add(message.session)
+        if not message.repeated:
+            bundled = _message(view, bot, message, carried.get(message.id, []))
+            yield "," * bool(transcripts) + dumps(bundled)
+            transcript = transcripts[bundled.date] = transcripts.get(bundled.date) or _transcript(bot, bundled.date)
+            transcript.message_ids.append(message.id)
+            transcript.message_count += message.role != "notice"
     bundled_files = sorted((_file(view, bot, file) for file in files), key=lambda file: (file.created_at, file.id))
-    by_day, files_by_day = defaultdict[date, list[BundleMessage]](list), defaultdict[date, list[str]](list)
-    for message in bundled:
-        by_day[message.date].append(message)
     for file in bundled_files:
-        files_by_day[file.created_at.astimezone(view.zone).date()].append(file.id)
-    transcripts = [
-        DayTranscript(
-            id=f"{bot}-{day}",
-            bot_id=bot,
-            date=day,
-            display_path=transcript_path(day),
-            message_count=sum(message.role != "notice" for message in of_day),
-            message_ids=[message.id for message in of_day],
-            file_ids=files_by_day[day],
-        )
-        for day, of_day in sorted(by_day.items())
-    ]
+        if (day := file.created_at.astimezone(view.zone).date()) in transcripts:
+            transcripts[day].file_ids.append(file.id)
     in_order = sorted(sessions, key=lambda session: (session.started_at, session.id))
-    return Bundle(list(map(_conversation, in_order)), bundled, bundled_files, transcripts)
+    conversations = [_conversation(each) for each in in_order if silent_sessions or each.id in speaking]
+    yield f'],"conversations":{dumps(conversations)},"files":{dumps(bundled_files)}'
+    yield f',"transcripts":{dumps([transcripts[day] for day in sorted(transcripts)])}}}\n'
+
+
+def _transcript(bot: str, day: date) -> DayTranscript:
+    return DayTranscript(
+        id=f"{bot}-{day}",
+        bot_id=bot,
+        date=day,
+        display_path=transcript_path(day),
+        message_count=0,
+        message_ids=[],
+        file_ids=[],
+    )
 
 
 def _conversation(session: StoredSession) -> Conversation:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from typing import Any, Literal
+from itertools import chain
+from typing import IO, Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from hermarium import days
 from hermarium.codec import dumps, json_object
 from hermarium.errors import NotFound
-from hermarium.history.bundle import Bundle, bundle_of
+from hermarium.history.bundle import bundle_json
 from hermarium.history.threads import Entry, conversation, entries_of
 from hermarium.model import File
 from hermarium.redact import mask, mask_data
@@ -65,13 +66,12 @@ def select_history(view: View, bot_name: str, day: date | None = None, session: 
     )
 
 
-def as_bundle(view: View, selection: Selection) -> Bundle:
-    messages = records.messages_with_ids(view, [row_id for ids in selection.messages.values() for row_id in ids])
+def write_bundle(view: View, selection: Selection, target: IO[bytes]) -> None:
+    groups = in_groups(chain.from_iterable(selection.messages.values()), _AT_ONCE)
+    messages = (message for ids in groups for message in records.messages_with_ids(view, ids))
     sessions = selection.chain or recent_sessions(view, bot_id=selection.bot.row_id, background=True)
-    if selection.day:
-        speaking = {message.session for message in messages}
-        sessions = [session for session in sessions if session.id in speaking]
-    return bundle_of(view, selection.bot.id, sessions, messages, selection.files)
+    pieces = bundle_json(view, selection.bot.id, sessions, messages, selection.files, silent_sessions=not selection.day)
+    target.writelines(map(str.encode, pieces))
 
 
 def entries_on(view: View, selection: Selection, day: date) -> Iterator[Entry]:

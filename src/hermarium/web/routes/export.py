@@ -8,14 +8,13 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response, StreamingResponse
 
 from hermarium.errors import HermariumError
-from hermarium.history.export import Format, as_bundle, select_history
+from hermarium.history.export import Format, select_history, write_bundle
 from hermarium.history.transcripts import file_name, markdown_tree, write_zip
 from hermarium.vault.blobs import PIECE
 from hermarium.web.context import Caller
 from hermarium.web.downloads import INERT, disposition
 from hermarium.web.pages import reader_in
 from hermarium.web.parameters import OptionalDay
-from hermarium.web.responses import Json
 from hermarium.web.sharing import write_page
 
 router = APIRouter()
@@ -39,11 +38,11 @@ def export(
     with caller.read() as view:
         selection = select_history(view, bot, day, session)
         headers = {"Content-Disposition": disposition(file_name(selection, form)), "Content-Security-Policy": INERT}
-        if form == "bundle":
-            return Json(as_bundle(view, selection), headers=headers)
         # Made whole first, so that a slow download holds no transaction and a failure is no truncated file.
         draft = tempfile.TemporaryFile(dir=caller.vault.folder)  # noqa: SIM115
-        if form == "html":
+        if form == "bundle":
+            write_bundle(view, selection, draft)
+        elif form == "html":
             write_page(view, selection, reader_in(caller.request), draft)
         else:
             write_zip(markdown_tree(view, selection, _refuse), draft)
