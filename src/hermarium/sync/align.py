@@ -109,12 +109,14 @@ class Aligner:
         if self._inherited and self._ahead(0):
             block = max(map(self._opening, reversed(self._inherited)), key=lambda block: len(block.verdicts))
             self.left_behind = block.left_behind
-            yield from self._accept(block.verdicts, opens=True)
+            rewritten = self._started_at is None
+            yield from self._accept(block.verdicts, opens=True, held=() if rewritten else block.left_behind)
         while item := self._ahead(0):
             if not self._replays:
                 yield self._recovered(self._waiting.popleft())
             elif compaction := self._any_compaction():
-                yield from self._accept(compaction.verdicts, opens=not self._follows_its_head(item))
+                opens = not self._follows_its_head(item)
+                yield from self._accept(compaction.verdicts, opens=opens, held=compaction.left_behind)
             else:
                 yield from self._accept(self._replay(item) or [NEW], opens=item.fresh)
 
@@ -130,7 +132,7 @@ class Aligner:
             waiting.extend(islice(self._items, index + 1 - len(waiting)))
         return waiting[index] if index < len(waiting) else None
 
-    def _accept(self, verdicts: list[Verdict], *, opens: bool) -> list[Verdict]:
+    def _accept(self, verdicts: list[Verdict], *, opens: bool, held: Sequence[Item] = ()) -> list[Verdict]:
         if verdicts and (opens or (self._inherited and not self._judged)):
             verdicts[0] = Verdict(verdicts[0].originals, True, verdicts[0].before)
             self._context, self._places = [], defaultdict(list)
@@ -142,6 +144,8 @@ class Aligner:
             if not verdict.originals:
                 self._remember(item)
             self._latest = max(self._latest, item.at)
+        for item in held:  # See `generations.context_of`.
+            self._remember(item)
         self._judged += len(verdicts)
         return verdicts
 
@@ -174,9 +178,12 @@ class Aligner:
         first = self._waiting[0]
         if first.kind != "summary" and match_next(context, 0, first, swift=True) is None:
             return None
-        head = self._follow(context, 0, 0, None, strict=True)
-        items = list(filter(None, map(self._ahead, range(len(head.steps) + 1))))
-        cut = max((index for index, item in enumerate(items) if item.kind == "summary"), default=None)
+        for strict in (True, False):  # A terminal's /retry leaves rows that are no longer in the context.
+            head = self._follow(context, 0, 0, None, strict=strict)
+            items = list(filter(None, map(self._ahead, range(len(head.steps) + 1))))
+            cut = max((index for index, item in enumerate(items) if item.kind == "summary"), default=None)
+            if cut is not None:
+                break
         if cut is None or any(item.fresh for item in items[1 : cut + 1]):
             return None
         summary = items[cut]

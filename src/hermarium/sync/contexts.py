@@ -1,12 +1,13 @@
 """Works out which context a session's new rows could be a copy of, and has them aligned with it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
 from hermarium.model import Row, Session
 from hermarium.sync import orphans
 from hermarium.sync.align import NEW, Aligner, Verdict
+from hermarium.sync.generations import context_of, generations_of, items_of
 from hermarium.sync.matching import Item
 from hermarium.sync.parents import Parents
 from hermarium.sync.seen import SeenRows, said_in
@@ -16,15 +17,14 @@ _LIKELY_GENERATIONS = 3
 
 
 class Contexts:
-    def __init__(
-        self, seen: SeenRows, session: Session, parent: str | None, parents: Parents, *, replays: bool
-    ) -> None:
-        self._seen, self._session, self._parent, self._parents, self._replays = seen, session, parent, parents, replays
+    def __init__(self, seen: SeenRows, session: Session, parents: Parents, *, replays: bool) -> None:
+        self._seen, self._session, self._parents, self._replays = seen, session, parents, replays
+        self._parent = parents.parent_of(session.id)
         self._rewrite: Aligner | None = None
 
     @cached_property
     def _parent_rows(self) -> Sequence[Row]:
-        return self._parents.rows_of(self._parent) if self._parent and self._parent != self._session.id else []
+        return self._parents.rows_of(self._parent) if self._parent else []
 
     @property
     def rewritten(self) -> bool:
@@ -55,22 +55,23 @@ class Contexts:
             self._adopt(first)
             items = chain(first, items)
         present, vanished = self._seen.present(), self._seen.vanished()
-        history = list(_items_of(self._seen.rows))
+        history = list(items_of(self._seen.rows))
         remaining = {link.message for row in present for link in row.links}
         for item in history:
             item.gone = item.message not in remaining
         if any(map(_is_live, vanished)) and not any(map(_is_live, present)):
-            before = list(_items_of(_generations(vanished)[-1]))
+            before = list(items_of(generations_of(vanished)[-1]))
             self._rewrite = Aligner(history=history, inherited=[before], replays=self._replays)
             yield from self._rewrite.judge(items)
         elif self._still_inheriting():
-            stored = list(_items_of(present))
+            stored = list(items_of(present))
             opening = stored or list(islice(items, 1))
-            inherited = self._inherited(self._parent_rows, opening[0].at)
+            inherited = self._inherited(self._parent, self._parent_rows, opening[0].at)
             aligner = Aligner(inherited=inherited, started_at=self._session.started_at, replays=self._replays)
             yield from islice(aligner.judge(chain(opening, items)), len(stored), None)
         else:
-            yield from Aligner(_items_of(_generations(present)[-1]), history, replays=self._replays).judge(items)
+            context = self._context(self._session.id, generations_of(present))
+            yield from Aligner(context, history, replays=self._replays).judge(items)
 
     def original_of(self, item: Item) -> Verdict:
         """For a row that its reader knows to be a copy: the parent's message with its words and, if any, its time."""
@@ -82,7 +83,7 @@ class Contexts:
     @cached_property
     def _parents_items(self) -> dict[int, list[Item]]:
         by_signature: dict[int, list[Item]] = {}
-        for item in _items_of(self._parent_rows):
+        for item in items_of(self._parent_rows):
             by_signature.setdefault(item.signature, []).append(item)
         return by_signature
 
@@ -90,9 +91,9 @@ class Contexts:
         session = self._session
         if orphans.begins_with_copies(session, opening):
             candidates = self._parents.candidates_for(session)
-            contexts = {each: self._inherited(rows, opening[0].at) for each, rows in candidates.items() if rows}
+            contexts = {each: self._inherited(each, rows, opening[0].at) for each, rows in candidates.items() if rows}
             if parent := orphans.likeliest_parent(session, opening, contexts):
-                self._parent_rows, session.parent = candidates[parent], parent
+                self._parent, self._parent_rows, session.parent = parent, candidates[parent], parent
                 session.relation = "branch" if session.relation == "branch" else "continuation"
 
     def _still_inheriting(self) -> bool:
@@ -102,31 +103,20 @@ class Contexts:
         links = (link for row in self._seen.rows for link in said_in(row))
         return all(link.copy or link.kind in ("notice", "summary") for link in links) and bool(self._parent_rows)
 
-    def _inherited(self, parent_rows: Sequence[Row], first_at: float) -> list[list[Item]]:
+    def _inherited(self, parent: str | None, parent_rows: Sequence[Row], first_at: float) -> list[list[Item]]:
         """The contexts that the session may have been copied from. A branch's parent may have gone on since."""
         branched = self._session.relation == "branch"
         until = max(self._session.started_at, first_at) + _CLOCK_SLACK if branched else float("inf")
-        every = _generations(parent_rows)
-        earlier = [rows for rows in every if rows[0].at <= until] or every[:1]
+        every = generations_of(parent_rows)
+        counts = [count for count, rows in enumerate(every, start=1) if rows[0].at <= until] or [1]
         # A compaction's copies may keep old times, so the last few generations can all seem to have begun in time.
-        return [list(_items_of(rows, doubt_after=until)) for rows in earlier[-_LIKELY_GENERATIONS:]]
+        return [self._context(parent, every[:count], until) for count in counts[-_LIKELY_GENERATIONS:]]
 
-
-def _items_of(rows: Iterable[Row], *, doubt_after: float = float("inf")) -> Iterator[Item]:
-    for row in rows:
-        doubtful = row.status == "undone" or row.at > doubt_after
-        for link in said_in(row):
-            yield Item(link.message, link.kind, link.signature, row.at, doubtful=doubtful)
-
-
-def _generations(rows: Iterable[Row]) -> list[list[Row]]:
-    """The session's contexts, oldest first."""
-    found: list[list[Row]] = [[]]
-    for row in rows:
-        if row.opens and found[-1]:
-            found.append([])
-        found[-1].append(row)
-    return found
+    def _context(self, session_id: str | None, generations: list[list[Row]], until: float = float("inf")) -> list[Item]:
+        """The last of these generations of a session."""
+        ancestors = self._parents.ancestors_rows(session_id) if session_id and self._replays else ()
+        inherited = chain.from_iterable(reversed(generations_of(rows)) for rows in ancestors)
+        return context_of(generations[-1], chain(reversed(generations[:-1]), inherited), until)
 
 
 def _is_live(row: Row) -> bool:

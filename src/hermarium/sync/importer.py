@@ -38,7 +38,9 @@ class Importer:
         )
         changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
         self.plan = _parents_first(sorted(changed, key=lambda each: each.active_at, reverse=True))
-        self._parents = Parents(ledger, self._outbox, {each.copies_from for each in changed}, self._vanished)
+        links = {uid: each.parent for uid, each in self._standings.items() if each.parent and _inherits(each)}
+        links |= {each.id: each.copies_from for each in survey.listings if each.copies_from}
+        self._parents = Parents(ledger, self._outbox, links, self._vanished)
         self.problems = list(survey.problems)
         self.sessions = self.messages = 0
 
@@ -93,8 +95,7 @@ class Importer:
         transcript = _guarded(
             self._source, listing, standing.cursor if standing and listing.id not in self._rereads else None
         )
-        parent = listing.copies_from or (standing.parent if standing and _inherits(standing) else None)
-        self._parents.make_ready(parent)
+        self._parents.make_ready_for(listing.id)
         session = _linked(transcript.session, standing)
         seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
         drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
@@ -102,7 +103,7 @@ class Importer:
         def file_session(bookmark: Bookmark) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
-        contexts = Contexts(seen, session, parent, self._parents, replays=replays)
+        contexts = Contexts(seen, session, self._parents, replays=replays)
         merge = Merge(outbox, seen, contexts, drafts, replays=replays)
         try:
             for _ in merge.run(transcript):

@@ -1,6 +1,6 @@
 """Fetches the rows of the sessions that others may begin with a copy of."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from hermarium.model import Row, Session
 from hermarium.sync.outbox import Outbox
@@ -11,20 +11,28 @@ _MOST_CANDIDATES = 50
 
 
 class Parents:
-    def __init__(
-        self, ledger: Ledger, outbox: Outbox, awaited: Container[str | None], vanished: Container[str]
-    ) -> None:
-        """`awaited` are the parents of the sessions that will be read."""
-        self._ledger, self._outbox, self._awaited, self.vanished = ledger, outbox, awaited, vanished
+    def __init__(self, ledger: Ledger, outbox: Outbox, links: Mapping[str, str], vanished: Container[str]) -> None:
+        """`links` lead from a session to the one that it copies from."""
+        self._ledger, self._outbox, self._links, self.vanished = ledger, outbox, links, vanished
+        self._awaited = set(links.values())
         self._recent: dict[str, Sequence[Row]] = {}
+
+    def parent_of(self, session_id: str) -> str | None:
+        parent = self._links.get(session_id)
+        return None if parent == session_id else parent
+
+    def ancestors_rows(self, session_id: str) -> Iterator[Sequence[Row]]:
+        """Nearest first. Links may go round in a circle, so don't ask for all."""
+        while (parent := self.parent_of(session_id)) and (rows := self.rows_of(session_id := parent)):
+            yield rows
 
     def remember(self, session_id: str, rows: Sequence[Row]) -> None:
         if session_id in self._awaited:
             self._recent = dict(list(self._recent.items())[-_RECENT_SESSIONS:]) | {session_id: rows}
 
-    def make_ready(self, session_id: str | None) -> None:
-        """Before its child is begun, since a batch can't be sent at just any point in a session."""
-        if session_id in self._outbox.sessions and session_id not in self._recent:
+    def make_ready_for(self, child: str) -> None:
+        """Before it is begun, since a batch can't be sent at just any point in a session."""
+        if (parent := self.parent_of(child)) in self._outbox.sessions and parent not in self._recent:
             self._outbox.send()
 
     def rows_of(self, session_id: str) -> Sequence[Row]:
