@@ -6,10 +6,11 @@ from itertools import chain, islice
 
 from hermarium.model import Row, Session
 from hermarium.sync import orphans
-from hermarium.sync.align import NEW, Aligner, Verdict
+from hermarium.sync.align import Aligner
 from hermarium.sync.generations import context_of, generations_of, items_of
 from hermarium.sync.matching import Item
 from hermarium.sync.parents import Parents
+from hermarium.sync.runs import NEW, Verdict
 from hermarium.sync.seen import SeenRows, said_in
 
 _CLOCK_SLACK = 1.0

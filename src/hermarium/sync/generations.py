@@ -32,7 +32,8 @@ def context_of(rows: Sequence[Row], earlier: Iterable[Sequence[Row]], doubt_afte
 
     `/compress here` keeps the last turns in the context but doesn't write them again, until a later copy does.
     """
-    items, earlier = list(items_of(rows, doubt_after=doubt_after)), islice(earlier, _LONGEST_HOLD)
+    items = list({item.message: item for item in items_of(rows, doubt_after=doubt_after)}.values())
+    earlier = islice(earlier, _LONGEST_HOLD)
     summaries = {link.message for row in rows for link in row.links if link.kind == "summary" and not link.copy}
     previous = next(earlier, None) if summaries else None
     if previous is None:

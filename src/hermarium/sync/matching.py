@@ -1,12 +1,14 @@
 """Where one row stands in the context that it may have been copied from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
 from hermarium.codec import checksum
 from hermarium.model import LinkKind
 
+_CALLS = 0xFFFF
 _JOIN = "\n\n"
 DROPPABLE = ("call", "notice", "summary")  # A copy may leave these out.
 
@@ -24,8 +26,15 @@ class Item(Struct, gc=False):
     fresh: bool = False  # The first live row after compacted ones.
 
 
-def signature(from_bot: bool, text: str) -> int:
-    return checksum(("b" if from_bot else "u") + text.strip())
+def signature(from_bot: bool, text: str, calls: str = "") -> int:
+    """Its last bits stand for the ids of its tool calls, which tell one "Let me look." from another."""
+    return without_calls(checksum(("b" if from_bot else "u") + text.strip())) | (
+        checksum(calls) & _CALLS if calls else 0
+    )
+
+
+def without_calls(mark: int) -> int:
+    return mark & ~_CALLS
 
 
 def match_next(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
@@ -45,22 +54,24 @@ def match_next(context: Sequence[Item], place: int, item: Item, swift: bool) -> 
 
 def match_later(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
     for index in range(place, len(context)):
-        if context[index].signature == item.signature and (swift or context[index].at == item.at):
-            return index, index + 1
+        if (swift or context[index].at == item.at) and (width := width_at(context, index, item)):
+            return index, index + width
     return None
 
 
-def match_moved_prompt(context: Sequence[Item], start: int, item: Item, swift: bool) -> tuple[int, int] | None:
-    """When a compaction's tail has no prompt, Hermes puts the last one in among it."""
-    prompts = (index for index in reversed(range(len(context))) if context[index].kind == "human")
-    last = next((index for index in prompts if not context[index].doubtful), start)
-    moved = last < start and context[last].signature == item.signature and (swift or context[last].at == item.at)
-    return (last, last + 1) if moved else None
+def match_out_of_order(context: Sequence[Item], start: int, item: Item, swift: bool) -> tuple[int, int] | None:
+    """A notice may stand anywhere. And when a compaction's tail has no prompt, Hermes puts the last one in among it."""
+    places: Iterable[int] = reversed(range(len(context)))
+    if item.kind != "notice":
+        prompts = (index for index in places if context[index].kind == "human" and not context[index].doubtful)
+        places = (index for index in islice(prompts, 1) if index < start)
+    alike = (index for index in places if context[index].signature == item.signature)
+    return next(((index, index + 1) for index in alike if swift or context[index].at == item.at), None)
 
 
 def width_at(context: Sequence[Item], place: int, item: Item) -> int:
     """How many items of the context this one repeats: a copy may join neighbouring user rows by a blank line."""
-    if context[place].signature == item.signature:
+    if item.signature in (context[place].signature, context[place].signature & ~_CALLS):  # It may drop tool calls.
         return 1
     if not item.text or place + 1 >= len(context) or context[place + 1].kind not in ("human", "notice"):
         return 0

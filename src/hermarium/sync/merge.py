@@ -6,11 +6,11 @@ from itertools import chain, repeat, tee
 from hermarium.codec import checksum, timed_id
 from hermarium.harnesses.source import Entry, Said, Transcript
 from hermarium.model import COMPACTION, Link, LinkKind, Row
-from hermarium.sync.align import NEW, Verdict
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
 from hermarium.sync.matching import Item, signature
 from hermarium.sync.outbox import Outbox
+from hermarium.sync.runs import NEW, Verdict
 from hermarium.sync.seen import SeenRows, said_in
 
 _NOTICES = ("notice", "summary")
@@ -79,9 +79,11 @@ class Merge:
         for index, said in enumerate(entry.says):
             if not said.aside:
                 kind, text = _kind(said), said.identity or said.message.text
+                calls = " ".join([call.id or call.name for call in said.message.tool_calls])
                 if kind == "call":
-                    text = " ".join([call.id or call.name for call in said.message.tool_calls])
-                mark = signature(row.role == "assistant" and kind != "summary", text)
+                    text = calls
+                from_bot = row.role == "assistant" and kind != "summary"
+                mark = signature(from_bot, text, calls if kind == "bot" and self._replays else "")
                 joinable = text if kind != "bot" and "\n\n" in text else ""
                 uid = timed_id(row.at, self._seen.session, row.key, index, mark)
                 items.append(Item(uid, kind, mark, row.at, joinable, row.status == "undone"))

@@ -6,8 +6,9 @@ from copy import copy
 from itertools import pairwise
 
 from hermarium.model import Session
-from hermarium.sync.align import BURST, Aligner
+from hermarium.sync.align import Aligner
 from hermarium.sync.matching import Item
+from hermarium.sync.upcoming import BURST
 
 OPENING = 40  # Messages: more than a compaction puts before its summary.
 _BEYOND_CHANCE = 4

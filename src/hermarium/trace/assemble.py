@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from hermarium.sync.capture_calls import Details
+from hermarium.sync.matching import without_calls
 from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, child_of
 from hermarium.trace.reconstruct import turns_of
 from hermarium.vault import View
@@ -94,13 +95,13 @@ def _replace_twins(turns: Sequence[Turn], captured: Sequence[Step]) -> dict[Step
     """Hermes gives no row ids, so a reply is paired with the call before it that said the same, or else just ended."""
     answered = [step for step in captured if step.purpose == "main" and not step.failed]
     starts = [step.at for step in answered]
-    stored = {step.reply.links[-1].signature for turn in turns for step in turn.steps if step.reply}
+    stored = {without_calls(step.reply.links[-1].signature) for turn in turns for step in turn.steps if step.reply}
     placed: dict[Step, Turn] = {}
     taken = 0
     for turn in turns:
         for index, step in enumerate(turn.steps):
             before = range(bisect_right(starts, step.at) - 1, taken - 1, -1)
-            signature = step.reply and step.reply.links[-1].signature
+            signature = step.reply and without_calls(step.reply.links[-1].signature)
             found = next((at for at in before if _reply_of(answered[at]) == signature), None)
             if found is None and before and _reply_of(last := answered[before[0]]) not in stored:
                 ended_at = last.attempts[-1].call.ended_at

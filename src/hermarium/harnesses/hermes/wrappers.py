@@ -17,6 +17,7 @@ _SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]{0,200}---")
 _SUMMARY_PREAMBLE = re.compile(r"\[CONTEXT COMPACTION[^\n]{200,}\n|\[CONTEXT (?:COMPACTION[^\]\n]*\]|SUMMARY\]:)")
 _CRON_PREAMBLE = re.compile(r"\[(?:IMPORTANT|SYSTEM): You are running as a scheduled cron job[^\n]*\]\n\n")
 _TASK_LIST = "[Your active task list was preserved"
+_JOINED_TASK_LIST = re.compile(rf"(?:\A|\n\n|(?<=\n\n))({re.escape(_TASK_LIST)}.*(?:\n.+)*+)\n*")
 _SKILL_START = "[IMPORTANT: The user has invoked the "
 _SKILL_NAME = re.compile(r'"/?([^"\n]{1,200})"')
 _SKILL_WORDS = "The user has provided the following instruction alongside the skill invocation: "
@@ -114,7 +115,13 @@ def recall_in(sent: str) -> str | None:
 
 
 def unwrap(text: str, at: float, origin: Origin | None, read: ReadCached, *, observed: bool = False) -> list[Said]:
-    """What a `user` row says: a notice, or a person's message with any notes that were put before it."""
+    """What a `user` row says. Hermes joins its task list to a neighbouring row by a blank line."""
+    parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if _TASK_LIST in text else [text]
+    return [said for part in parts for said in _unwrap_one(part, at, origin, read, observed)]
+
+
+def _unwrap_one(text: str, at: float, origin: Origin | None, read: ReadCached, observed: bool) -> list[Said]:
+    """A notice, or a person's message with any notes that were put before it."""
     stored = identity(text)
 
     def notice(kind: str, words: str) -> Message:
@@ -123,8 +130,6 @@ def unwrap(text: str, at: float, origin: Origin | None, read: ReadCached, *, obs
     if text.startswith(_NOTICE_STARTS):
         kind = next(kind for start, kind in _NOTICES.items() if text.startswith(start))
         return [Said(notice(kind, without_preamble(text)), stored)]
-    if (cut := text.find(f"\n\n{_TASK_LIST}")) > 0:
-        return [*unwrap(text[:cut], at, origin, read, observed=observed), Said(notice("tasks", text[cut + 2 :]))]
     message = Message(role="human", text="", at=at, sender=origin.user_name if origin and not origin.shared else None)
     said, notes = Said(message, stored), list[Message]()
     body = _take_leading(stored, said, notes, read, named=observed or bool(origin and origin.shared))
