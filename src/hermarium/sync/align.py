@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from hermarium.sync.matching import Item, match_next, width_at
-from hermarium.sync.runs import LONG_PAUSE, NEW, Run, Step, Verdict, follow
+from hermarium.sync.runs import NEW, Run, Step, Verdict, follow
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
 
 _DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
@@ -162,7 +162,7 @@ class Aligner:
 
     def _tail(self, context: Sequence[Item], first_place: int, offset: int) -> Run:
         first, summary_at, runs = self._upcoming.get(offset), self._upcoming[offset - 1].at, []
-        if first is None or self._said_since(context, offset, summary_at):
+        if first is None:
             return Run([], first_place)
         for place in range(first_place, len(context)):
             if width_at(context, place, first):
@@ -181,13 +181,6 @@ class Aligner:
             return timed, run.sure - undone, run.timed, swiftest, -unsure if timed else unsure, run.start
 
         return max(runs, key=likelihood, default=Run([], first_place))
-
-    def _said_since(self, context: Sequence[Item], offset: int, summary_at: float) -> bool:
-        """The tail has kept the times when it was said, and begins after all that we saw."""
-        first, second = self._upcoming[offset], self._upcoming.get(offset + 1)
-        if not (second and first.at + BURST < second.at < summary_at):
-            return False
-        return all(item.at + LONG_PAUSE < first.at for item in context)
 
     def _is_chance(self, run: Run, offset: int) -> bool:
         """A short run from the middle of a context, in a burst that goes on with words that we never saw."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from hermarium.sync.matching import DROPPABLE, Item, match_later, match_next, match_out_of_order
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
 
-LONG_PAUSE = 5.0  # No burst goes on after this.
+_LONG_PAUSE = 5.0  # No burst goes on after this.
 
 
 class Verdict(Struct, gc=False):
@@ -64,6 +64,34 @@ class Run(Struct):
         return verdicts[::-1]
 
 
+class _Burst(Struct):
+    """The rows of a run that have new times. How quickly they come says how long a pause may be."""
+
+    last_at: float | None  # At first, when the copy began, if that is known.
+    rows: int = 0
+    unbroken: bool = True
+    pause: float = BURST
+    slowest: float = 0.0
+
+    def holds(self, item: Item) -> bool:
+        return self.unbroken and self.last_at is not None and -TIGHT_BURST <= item.at - self.last_at <= self.pause
+
+    def begins_after(self, item: Item) -> bool:
+        return self.last_at is not None and item.at < self.last_at - BURST
+
+    def is_long_over(self, item: Item) -> bool:
+        return self.unbroken and self.rows > 1 and self._gap(item) > _LONG_PAUSE
+
+    def add(self, item: Item) -> None:
+        gap, self.unbroken = self._gap(item), self.last_at is None or self.holds(item)
+        self.last_at, self.rows, self.slowest = item.at, self.rows + 1, max(self.slowest, gap)
+        if gap:
+            self.pause = min(max(5 * self.slowest, TIGHT_BURST), BURST)
+
+    def _gap(self, item: Item) -> float:
+        return 0.0 if self.last_at is None else abs(item.at - self.last_at)
+
+
 def follow(
     upcoming: Upcoming,
     offset: int,
@@ -79,32 +107,37 @@ def follow(
     Unless `strict`, an item that time shows to be a copy may skip ahead, and a notice may come in between. With
     `recover`, so may a message that the context lacks.
     """
-    run, in_burst, pause, restamped = Run([], place), True, BURST, 0
+    run, burst = Run([], place), _Burst(written_at)
     while item := upcoming.get(index := offset + len(run.steps)):
-        gap = None if written_at is None else abs(item.at - written_at)
-        swift = in_burst and written_at is not None and -TIGHT_BURST <= item.at - written_at <= pause
-        if not (swift or restamped) and upcoming.is_in_burst(index):  # The first with a new time.
-            swift, gap = True, 0.0
-        old = upcoming.is_old(index)
-        found, place_holds = match_next(context, place, item, swift or old), False
-        if found is None and not strict:
-            if item.kind != "notice":
-                found = match_later(context, place, item, old or (swift and bool(run.steps)))
+        if burst.begins_after(item) and _was_said_since(context, upcoming, index):
+            break
+        if not burst.rows and not burst.holds(item) and upcoming.is_in_burst(index):
+            burst = _Burst(item.at)
+        swift, old = burst.holds(item), upcoming.is_old(index)
+        found = match_next(context, place, item, swift or old)
+        if found is None and not strict and item.kind != "notice":
+            found = match_later(context, place, item, old or (swift and bool(run.steps)))
             run.jumped |= found is not None
-            place_holds = found is None
-            found = found or match_out_of_order(context, run.start, item, swift or old)
+        place = found[1] if found else place
+        if found is None and not strict:
+            found = match_out_of_order(context, run.start, item, swift or old)
         stray = item.kind != "summary" if recover else item.kind == "notice" and not strict
         if found is None and not (stray and swift and run.steps):
             break
         originals = context[slice(*found)] if found else ()
         same_time = any(original.at == item.at for original in originals)
-        if in_burst and restamped > 1 and (gap or 0) > LONG_PAUSE and not (same_time or old):
-            break
-        place = found[1] if found and not place_holds else place
-        run.steps.append(Step(originals, place, same_time, same_time or old or swift))
         if not (same_time or old):
-            written_at, in_burst, restamped = item.at, swift or gap is None, restamped + 1
-            run.slowest = max(run.slowest, gap or 0.0)
-            pause = min(max(5 * run.slowest, TIGHT_BURST), BURST) if gap else pause
+            if burst.is_long_over(item):
+                break
+            burst.add(item)
+        run.steps.append(Step(originals, place, same_time, same_time or old or swift))
+    run.slowest = burst.slowest
     run.keep(len(run.steps))
     return run
+
+
+def _was_said_since(context: Sequence[Item], upcoming: Upcoming, index: int) -> bool:
+    """It has kept the time when it was said, which is after all that we saw."""
+    at = upcoming[index].at
+    copied = upcoming.is_in_burst(index) or (index > 0 and upcoming.is_in_burst(index - 1))
+    return not copied and all(each.at + _LONG_PAUSE < at for each in reversed(context))
