@@ -2,6 +2,8 @@
 
 import hashlib
 
+import pytest
+
 from tests.support.commands import eventually
 from tests.support.homes import PDF
 from tests.support.model_server import ModelServer, Tool
@@ -13,7 +15,7 @@ PADDING = "Some detail that makes a summary worth having. " * 30
 
 TERMINAL_SESSION = """
 import os, cli
-terminal = cli.HermesCLI()
+terminal = cli.HermesCLI(resume={resume!r})
 for line in {lines!r}:
     terminal.process_command(line) if line.startswith("/") else terminal.chat(line)
 os._exit(0)
@@ -26,7 +28,7 @@ def test_a_terminal_session_through_undo_compression_and_a_branch(home, hermariu
     with ModelServer(default="Fine.") as model, RealHermes(home, model, compression=SHORT_TAIL) as hermes:
         for said, reply in turns:
             model.script(said, *([Tool("terminal", command="echo forty-two")] if said == "Question 6?" else []), reply)
-        hermes.python(TERMINAL_SESSION.format(lines=lines))
+        hermes.python(TERMINAL_SESSION.format(resume=None, lines=lines))
     branch, first = hermarium.json("sessions")
     assert (branch["relation"], branch["parent"], branch["title"]) == ("branch", first["id"], "Aside")
     assert hermarium.said(branch["id"]) == ["Branched?", "Fine."]
@@ -41,6 +43,23 @@ def test_a_terminal_session_through_undo_compression_and_a_branch(home, hermariu
     assert [each["kind"] for each in messages if each["role"] == "notice"] == ["compaction"]
     [call] = [call for each in messages for call in each["tool_calls"]]
     assert "forty-two" in call["result"]
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_resumed_session_with_a_task_list_through_partial_and_whole_compressions(home, hermarium, in_place):
+    turns = [(f"Question {number}?", f"Answer {number}. {PADDING}".strip()) for number in range(16)]
+    asked = [said for said, _ in turns]
+    lines = [*asked[5:9], "/compress here 2", *asked[9:11], "/branch", *asked[11:15], "/compress", asked[15]]
+    compression = SHORT_TAIL | {"in_place": in_place}
+    with ModelServer() as model, RealHermes(home, model, compression=compression) as hermes:
+        plan = Tool("todo", todos=[{"id": "1", "content": "Sign the lease", "status": "pending"}])
+        for said, reply in turns:
+            model.script(said, *([plan] if said == "Question 5?" else []), reply)
+        hermes.python(TERMINAL_SESSION.format(resume=None, lines=asked[:5]))
+        hermes.python(TERMINAL_SESSION.format(resume=hermarium.json("sessions")[0]["id"], lines=lines))
+    sessions = sorted(hermarium.json("sessions"), key=lambda session: session["started_at"])
+    assert len(sessions) == (2 if in_place else 4)
+    assert [text for each in sessions for text in hermarium.said(each["id"])] == [t for turn in turns for t in turn]
 
 
 def test_a_gateway_chat_with_files_compression_a_retry_and_a_reset(home, hermarium):
