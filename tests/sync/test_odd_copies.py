@@ -114,5 +114,6 @@ def test_the_same_words_before_another_tool_call_are_another_message(hermes, her
     look("second")
     hermes.now -= 4.99  # The summary follows at once.
     hermes.compress(session, "So far.", head=0, tail=2)
-    *_, second, summary = hermarium.json("show", session)["messages"]
+    hermes.compress(session, "And again.", head=0, tail=2)
+    *_, second, summary, _ = hermarium.json("show", session)["messages"]
     assert ([call["result"] for call in second["tool_calls"]], summary["text"]) == (["seen by second"], "So far.")
