@@ -69,6 +69,20 @@ def test_a_branch_may_be_compacted_with_the_times_of_its_parent(hermes, hermariu
     assert hermarium.said(branch) == []
 
 
+def test_a_tail_does_not_run_on_into_the_head_of_the_next_compaction(hermes, hermarium, compact):
+    session = hermes.session()
+    hermes.turn(session, "go on", "First.")
+    said = chatter(hermes, session, 4)
+    hermes.turn(session, "go on", "Second.")
+    rows = hermes.context(session)
+    compact(session, [*rows[:2], SUMMARY, *rows[6:10]])
+    compact(session, [*rows[:2], SUMMARY | {"content": f"{SUMMARY_START}\nMore.\n\n{SUMMARY_END}"}, *rows[8:10]])
+    said += ["go on", "Second.", *chatter(hermes, session, 2, "more")]
+    branch = hermes.branch(session)
+    assert hermarium.said(session) == ["go on", "First.", *said]
+    assert hermarium.json("show", branch)["messages"] == []
+
+
 def test_a_head_leaves_out_what_a_terminals_retry_dropped(hermes, hermarium, compact):
     session = hermes.session()
     hermes.turn(session, "Name a colour", "Mauve.")

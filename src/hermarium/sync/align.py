@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from hermarium.model import Session
 from hermarium.sync.matching import Item, match_next, width_at
 from hermarium.sync.runs import NEW, Run, Step, Verdict, follow
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
@@ -26,7 +27,7 @@ class Aligner:
     """Judges a session's new rows in order, looking ahead only as far as a copy runs.
 
     `context` is the session's own context so far and `history` all that it has held. `inherited` are the contexts
-    that the first new rows may be a copy of: a parent's if the session `started_at`, or else its own before it was
+    that the first new rows may be a copy of: the parent's of a `child`, or else the session's own before it was
     rewritten.
     """
 
@@ -35,11 +36,12 @@ class Aligner:
         context: Iterable[Item] = (),
         history: Iterable[Item] = (),
         inherited: Sequence[Sequence[Item]] = (),
-        started_at: float | None = None,
+        child: Session | None = None,
         *,
         replays: bool = True,
     ) -> None:
-        self._inherited, self._started_at, self._replays = inherited, started_at, replays
+        self._inherited, self._replays = inherited, replays
+        self._started_at, self._is_branch = (child.started_at, child.relation == "branch") if child else (None, False)
         self._context: list[Item] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         self._by_time = {(item.signature, item.at): item for item in history}
@@ -106,7 +108,8 @@ class Aligner:
             run.keep(0)
         copy = _Block(run.verdicts(), context[run.end :] if resent else ())
         compaction = self._compaction(context, opening=True)
-        if compaction and (len(compaction.verdicts), run.jumped) > (len(copy.verdicts), False):
+        shortened = run.jumped and not self._is_branch  # Then its summary is new, though worded as an earlier one.
+        if compaction and (len(compaction.verdicts), shortened) > (len(copy.verdicts), False):
             return compaction
         return copy
 

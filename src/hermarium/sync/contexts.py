@@ -68,7 +68,7 @@ class Contexts:
             stored = list(items_of(present))
             opening = stored or list(islice(items, 1))
             inherited = self._inherited(self._parent, self._parent_rows, opening[0].at)
-            aligner = Aligner(inherited=inherited, started_at=self._session.started_at, replays=self._replays)
+            aligner = Aligner(inherited=inherited, child=self._session, replays=self._replays)
             yield from islice(aligner.judge(chain(opening, items)), len(stored), None)
         else:
             context = self._context(self._session.id, generations_of(present))

@@ -33,7 +33,7 @@ def likeliest_parent(session: Session, opening: Sequence[Item], candidates: Mapp
     times_said = Counter(said.values())
 
     def evidence(candidate: str) -> int:
-        aligner = Aligner(inherited=candidates[candidate], started_at=session.started_at)
+        aligner = Aligner(inherited=candidates[candidate], child=session)
         verdicts = zip(opening, aligner.judge(map(copy, opening)), strict=True)
         copies = [(item, each) for item, verdict in verdicts for each in verdict.originals if each.message in said]
         same_time = any(item.at == original.at for item, original in copies)

@@ -1,6 +1,7 @@
 """Follows new rows along a context for as long as they repeat it."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -114,13 +115,14 @@ def follow(
         if not burst.rows and not burst.holds(item) and upcoming.is_in_burst(index):
             burst = _Burst(item.at)
         swift, old = burst.holds(item), upcoming.is_old(index)
-        found = match_next(context, place, item, swift or old)
-        if found is None and not strict and item.kind != "notice":
+        passed = old and _was_passed(context, place, item)
+        found = None if passed else match_next(context, place, item, swift or old)
+        if found is None and not (strict or passed or item.kind == "notice"):
             found = match_later(context, place, item, old or (swift and bool(run.steps)))
             run.jumped |= found is not None
         place = found[1] if found else place
         if found is None and not strict:
-            found = match_out_of_order(context, run.start, item, swift or old)
+            found = match_out_of_order(context, run.start, item, swift or (old and not passed))
         stray = item.kind != "summary" if recover else item.kind == "notice" and not strict
         if found is None and not (stray and swift and run.steps):
             break
@@ -134,6 +136,13 @@ def follow(
     run.slowest = burst.slowest
     run.keep(len(run.steps))
     return run
+
+
+def _was_passed(context: Sequence[Item], place: int, item: Item) -> bool:
+    """Its time goes back to that of a message which is behind us, so it is no later one with the same words."""
+    if not place or item.at >= context[place - 1].at:
+        return False
+    return any((each.signature, each.at) == (item.signature, item.at) for each in islice(context, place))
 
 
 def _was_said_since(context: Sequence[Item], upcoming: Upcoming, index: int) -> bool:
