@@ -41,7 +41,8 @@ class Aligner:
         replays: bool = True,
     ) -> None:
         self._inherited, self._replays = inherited, replays
-        self._started_at, self._is_branch = (child.started_at, child.relation == "branch") if child else (None, False)
+        self._started_at = child.started_at if child else None
+        self._is_branch = child is not None and child.relation == "branch"
         self._context: list[Item] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         self._by_time = {(item.signature, item.at): item for item in history}

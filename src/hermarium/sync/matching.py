@@ -1,6 +1,8 @@
 """Where one row stands in the context that it may have been copied from."""
 
+import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -9,7 +11,8 @@ from hermarium.codec import checksum
 from hermarium.model import LinkKind
 
 _CALLS = 0xFFFF
-_JOIN = "\n\n"
+_LINE_END, _MOST_LINES = re.compile("\n+"), 400
+_BOTS, _USERS = ("bot", "call"), ("human", "notice")
 DROPPABLE = ("call", "notice", "summary")  # A copy may leave these out.
 
 
@@ -70,13 +73,27 @@ def match_out_of_order(context: Sequence[Item], start: int, item: Item, swift: b
 
 
 def width_at(context: Sequence[Item], place: int, item: Item) -> int:
-    """How many items of the context this one repeats: a copy may join neighbouring user rows by a blank line."""
-    if item.signature in (context[place].signature, context[place].signature & ~_CALLS):  # It may drop tool calls.
+    """How many items of the context this one repeats. A copy may drop tool calls, and join one side's neighbours."""
+    first = context[place]
+    if item.signature in (first.signature, first.signature & ~_CALLS):
         return 1
-    if not item.text or place + 1 >= len(context) or context[place + 1].kind not in ("human", "notice"):
+    side = _BOTS if item.kind == "bot" else _USERS
+    if not item.text or place + 1 >= len(context) or first.kind not in side or context[place + 1].kind not in side:
         return 0
-    paragraphs, start, index = item.text.split(_JOIN, 200), 0, place
-    for end in range(1, len(paragraphs) + 1):
-        if index < len(context) and signature(False, _JOIN.join(paragraphs[start:end])) == context[index].signature:
-            start, index = end, index + 1
-    return index - place if start == len(paragraphs) else 0
+    start, index = 0, place
+    while start < len(item.text):
+        if index == len(context):
+            return 0
+        if context[index].kind != "call":
+            start = _piece_ends(item.text, start, side is _BOTS).get(without_calls(context[index].signature), 0)
+        if not start:
+            return 0
+        index += 1
+    return index - place
+
+
+@lru_cache(maxsize=16)
+def _piece_ends(text: str, start: int, from_bot: bool) -> dict[int, int]:
+    """By its signature, where each run of lines from `start` ends."""
+    ends = [line.end() for line in islice(_LINE_END.finditer(text, start), _MOST_LINES)]
+    return {signature(from_bot, text[start:end]): end for end in [*ends, len(text)]}

@@ -84,7 +84,7 @@ class Merge:
                     text = calls
                 from_bot = row.role == "assistant" and kind != "summary"
                 mark = signature(from_bot, text, calls if kind == "bot" and self._replays else "")
-                joinable = text if kind != "bot" and "\n\n" in text else ""
+                joinable = text if kind != "summary" and "\n" in text else ""
                 uid = timed_id(row.at, self._seen.session, row.key, index, mark)
                 items.append(Item(uid, kind, mark, row.at, joinable, row.status == "undone"))
         return items
