@@ -103,6 +103,41 @@ def test_a_task_list_may_stand_in_a_tail_and_be_joined_to_a_prompt(hermes, herma
     assert len(hermarium.json("search", '"about point 7"')) == 1
 
 
+def test_a_note_may_stand_before_a_copy_and_not_before_its_original(hermes, hermarium, compact):
+    session = hermes.session()
+    said = chatter(hermes, session, 6)
+    rows = hermes.context(session)
+    noted = rows[8] | {"content": f"[System: The active model has changed.]\n\n{rows[8]['content']}"}
+    compact(session, restamped([SUMMARY, noted, *rows[9:]]))
+    assert hermarium.said(session) == said
+
+
+@pytest.mark.parametrize("reworded", [6, 8])
+def test_one_copy_that_was_reworded_does_not_double_the_rest(hermes, hermarium, compact, reworded):
+    session = hermes.session()
+    said = chatter(hermes, session, 6)
+    rows = hermes.context(session)
+    rows[reworded]["content"] = "Expanded from a reference"
+    compact(session, restamped([SUMMARY, *rows[6:]]))
+    assert sorted(hermarium.said(session)) == sorted([*said, "Expanded from a reference"])
+
+
+def test_the_desktop_apps_branch_drops_tool_calls_and_then_joins_replies(hermes, hermarium, compact):
+    parent = hermes.session()
+    said = chatter(hermes, parent, 4)
+    hermes.row(parent, "user", "Is it up?")
+    hermes.tool(parent, "terminal", {"command": "uptime"}, "up")
+    hermes.row(parent, "assistant", "Let me look.", tool_calls='[{"id": "call_1", "name": "terminal"}]')
+    hermes.row(parent, "tool", "still up", tool_call_id="call_1")
+    hermes.row(parent, "assistant", "Yes.\nFor days.")
+    branch = hermes.session(parent_session_id=parent, model_config=json.dumps({"_branched_from": parent}))
+    bare = [{"role": row["role"], "content": row["content"]} for row in hermes.context(parent)]
+    hermes.copy(branch, bare, keep_times=False)
+    compact(branch, [SUMMARY, *bare[6:9], {"role": "assistant", "content": "Let me look.\nYes.\nFor days."}])
+    assert hermarium.said(parent) == [*said, "Is it up?", "Let me look.", "Yes.\nFor days."]
+    assert [each["role"] for each in hermarium.json("show", branch)["messages"]] == ["notice"]
+
+
 def test_the_last_prompt_may_come_before_the_summary(hermes, hermarium, compact):
     session = hermes.session()
     said = chatter(hermes, session, 3)

@@ -5,10 +5,12 @@ copies may get new times, so neither text nor time identifies a copy. What does 
 context it was copied from. Where two readings fit, time decides.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hermarium.model import Session
 from hermarium.sync.matching import Item, match_next, width_at
@@ -101,7 +103,7 @@ class Aligner:
 
     def _opening(self, context: Sequence[Item]) -> _Block:
         """A branch or a rewrite repeats a context from its start. A continuation is a compaction of it."""
-        run = follow(self._upcoming, 0, context, 0, self._started_at, recover=True)
+        run = follow(self._upcoming, 0, context, 0, self._started_at, unknown=math.inf)
         if run.timed:  # This copy keeps times, so a row that has a new one alone is new.
             run.keep_sure()
         resent = bool(run.steps)
@@ -133,6 +135,10 @@ class Aligner:
         if opening and cut and all(item.doubtful for item in context[head.end :]):
             return None  # A whole copy, compacted afterwards.
         tail = self._tail(context, head.end, cut + 1)
+        if not tail.steps and upcoming.is_in_burst(cut + 1):  # Its first message may have been reworded.
+            rest = self._tail(context, head.end, cut + 2)
+            if rest.sure > 1 and rest.reaches_end_of(context):
+                tail = replace(rest, steps=[Step((), rest.start, same_time=False, sure=True), *rest.steps])
         if opening and self._is_rewrite and tail.timed:
             tail.keep_sure()
         timed = tail.sure > 1 or (upcoming.is_in_burst(cut) and upcoming.is_in_burst(cut + 1))
@@ -170,7 +176,7 @@ class Aligner:
             return Run([], first_place)
         for place in range(first_place, len(context)):
             if width_at(context, place, first):
-                run = follow(self._upcoming, offset, context, place, summary_at)
+                run = follow(self._upcoming, offset, context, place, summary_at, unknown=1)
                 if not run.reaches_end_of(context) and len(run.steps) < _DISTINCT_BEYOND_CHANCE:
                     run.keep_sure()
                     if self._is_chance(run, offset):

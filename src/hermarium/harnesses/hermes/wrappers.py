@@ -133,6 +133,8 @@ def _unwrap_one(text: str, at: float, origin: Origin | None, read: ReadCached, o
     message = Message(role="human", text="", at=at, sender=origin.user_name if origin and not origin.shared else None)
     said, notes = Said(message, stored), list[Message]()
     body = _take_leading(stored, said, notes, read, named=observed or bool(origin and origin.shared))
+    for note in notes:  # Hermes may put one before a copy and not before its original.
+        said.identity = (said.identity or "").replace(note.text, "", 1)
     if body.startswith(_SKILL_START):
         notes.append(notice("skill", body))
         body = _typed_command(body)
