@@ -112,13 +112,13 @@ def test_a_note_may_stand_before_a_copy_and_not_before_its_original(hermes, herm
     assert hermarium.said(session) == said
 
 
-@pytest.mark.parametrize("reworded", [6, 8])
+@pytest.mark.parametrize("reworded", [4, 8])
 def test_one_copy_that_was_reworded_does_not_double_the_rest(hermes, hermarium, compact, reworded):
     session = hermes.session()
     said = chatter(hermes, session, 6)
     rows = hermes.context(session)
     rows[reworded]["content"] = "Expanded from a reference"
-    compact(session, restamped([SUMMARY, *rows[6:]]))
+    compact(session, restamped([SUMMARY, *rows[4:]]))
     assert sorted(hermarium.said(session)) == sorted([*said, "Expanded from a reference"])
 
 

@@ -5,7 +5,6 @@ copies may get new times, so neither text nor time identifies a copy. What does 
 context it was copied from. Where two readings fit, time decides.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -103,7 +102,7 @@ class Aligner:
 
     def _opening(self, context: Sequence[Item]) -> _Block:
         """A branch or a rewrite repeats a context from its start. A continuation is a compaction of it."""
-        run = follow(self._upcoming, 0, context, 0, self._started_at, unknown=math.inf)
+        run = follow(self._upcoming, 0, context, 0, self._started_at, recover=True)
         if run.timed:  # This copy keeps times, so a row that has a new one alone is new.
             run.keep_sure()
         resent = bool(run.steps)
@@ -135,10 +134,8 @@ class Aligner:
         if opening and cut and all(item.doubtful for item in context[head.end :]):
             return None  # A whole copy, compacted afterwards.
         tail = self._tail(context, head.end, cut + 1)
-        if not tail.steps and upcoming.is_in_burst(cut + 1):  # Its first message may have been reworded.
-            rest = self._tail(context, head.end, cut + 2)
-            if rest.sure > 1 and rest.reaches_end_of(context):
-                tail = replace(rest, steps=[Step((), rest.start, same_time=False, sure=True), *rest.steps])
+        if not (tail.steps and tail.reaches_end_of(context)):
+            tail = self._past_a_reworded(tail, context, cut + 1) or tail
         if opening and self._is_rewrite and tail.timed:
             tail.keep_sure()
         timed = tail.sure > 1 or (upcoming.is_in_burst(cut) and upcoming.is_in_burst(cut + 1))
@@ -176,7 +173,7 @@ class Aligner:
             return Run([], first_place)
         for place in range(first_place, len(context)):
             if width_at(context, place, first):
-                run = follow(self._upcoming, offset, context, place, summary_at, unknown=1)
+                run = follow(self._upcoming, offset, context, place, summary_at)
                 if not run.reaches_end_of(context) and len(run.steps) < _DISTINCT_BEYOND_CHANCE:
                     run.keep_sure()
                     if self._is_chance(run, offset):
@@ -191,6 +188,17 @@ class Aligner:
             return timed, run.sure - undone, run.timed, swiftest, -unsure if timed else unsure, run.start
 
         return max(runs, key=likelihood, default=Run([], first_place))
+
+    def _past_a_reworded(self, tail: Run, context: Sequence[Item], offset: int) -> Run | None:
+        """The tail, if it goes on to the end of the context once one message that we don't know is passed over."""
+        odd = offset + len(tail.steps)
+        if not self._upcoming.is_in_burst(odd) or self._upcoming[odd].kind not in ("human", "bot"):
+            return None
+        rest = self._tail(context, tail.end, odd + 1)
+        in_its_place = not tail.steps or rest.start == tail.end + 1
+        if rest.sure < 2 or rest.jumped or not (in_its_place and rest.reaches_end_of(context)):
+            return None
+        return replace(rest, steps=[*tail.steps, Step((), rest.start, same_time=False, sure=True), *rest.steps])
 
     def _is_chance(self, run: Run, offset: int) -> bool:
         """A short run from the middle of a context, in a burst that goes on with words that we never saw."""

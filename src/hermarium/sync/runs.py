@@ -101,14 +101,14 @@ def follow(
     written_at: float | None,
     *,
     strict: bool = False,
-    unknown: float = 0,
+    recover: bool = False,
 ) -> Run:
     """The longest run of upcoming items, from `offset`, that repeats the context from `place`.
 
-    Unless `strict`, an item that time shows to be a copy may skip ahead, and a notice may come in between. So
-    may up to `unknown` messages in a row that the context lacks.
+    Unless `strict`, an item that time shows to be a copy may skip ahead, and a notice may come in between. With
+    `recover`, so may a message that the context lacks.
     """
-    run, burst, strays = Run([], place), _Burst(written_at), 0
+    run, burst = Run([], place), _Burst(written_at)
     while item := upcoming.get(index := offset + len(run.steps)):
         if burst.begins_after(item) and _was_said_since(context, upcoming, index):
             break
@@ -123,8 +123,8 @@ def follow(
         place = found[1] if found else place
         if found is None and not strict:
             found = match_out_of_order(context, run.start, item, swift or (old and not passed))
-        strays = 0 if found else strays + (item.kind != "notice")
-        if found is None and (strict or item.kind == "summary" or strays > unknown or not (swift and run.steps)):
+        may_be_new = item.kind != "summary" if recover else item.kind == "notice" and not strict
+        if found is None and not (may_be_new and swift and run.steps):
             break
         originals = context[slice(*found)] if found else ()
         same_time = any(original.at == item.at for original in originals)
