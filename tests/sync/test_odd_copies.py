@@ -122,7 +122,8 @@ def test_one_copy_that_was_reworded_does_not_double_the_rest(hermes, hermarium, 
     assert sorted(hermarium.said(session)) == sorted([*said, "Expanded from a reference"])
 
 
-def test_the_desktop_apps_branch_drops_tool_calls_and_then_joins_replies(hermes, hermarium, compact):
+@pytest.mark.parametrize("resumed", [False, True])
+def test_the_desktop_apps_branch_drops_tool_calls_and_then_joins_replies(hermes, hermarium, compact, resumed):
     parent = hermes.session()
     said = chatter(hermes, parent, 4)
     hermes.row(parent, "user", "Is it up?")
@@ -133,7 +134,8 @@ def test_the_desktop_apps_branch_drops_tool_calls_and_then_joins_replies(hermes,
     branch = hermes.session(parent_session_id=parent, model_config=json.dumps({"_branched_from": parent}))
     bare = [{"role": row["role"], "content": row["content"]} for row in hermes.context(parent)]
     hermes.copy(branch, bare, keep_times=False)
-    compact(branch, [SUMMARY, *bare[6:9], {"role": "assistant", "content": "Let me look.\nYes.\nFor days."}])
+    reloaded = [*bare[6:9], {"role": "assistant", "content": "Let me look.\nYes.\nFor days."}]
+    compact(branch, [SUMMARY, *(reloaded if resumed else restamped(hermes.context(parent)[9:]))])
     assert hermarium.said(parent) == [*said, "Is it up?", "Let me look.", "Yes.\nFor days."]
     assert [each["role"] for each in hermarium.json("show", branch)["messages"]] == ["notice"]
 

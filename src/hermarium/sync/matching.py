@@ -40,6 +40,10 @@ def without_calls(mark: int) -> int:
     return mark & ~_CALLS
 
 
+# The desktop app's branch drops tool calls, so a reply that had nothing else is copied as an empty row.
+EMPTY_REPLY = signature(True, "")
+
+
 def match_next(context: Sequence[Item], place: int, item: Item, swift: bool) -> tuple[int, int] | None:
     """The span of the context that the item repeats, passing over only what a copy may leave out."""
     fallback = None
@@ -77,6 +81,8 @@ def width_at(context: Sequence[Item], place: int, item: Item) -> int:
     first = context[place]
     if item.signature in (first.signature, first.signature & ~_CALLS):
         return 1
+    if item.signature == EMPTY_REPLY:
+        return int(first.kind == "call")
     side = _BOTS if item.kind == "bot" else _USERS
     if not item.text or place + 1 >= len(context) or first.kind not in side or context[place + 1].kind not in side:
         return 0

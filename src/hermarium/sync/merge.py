@@ -8,7 +8,7 @@ from hermarium.harnesses.source import Entry, Said, Transcript
 from hermarium.model import COMPACTION, Link, LinkKind, Row
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
-from hermarium.sync.matching import Item, signature
+from hermarium.sync.matching import EMPTY_REPLY, Item, signature
 from hermarium.sync.outbox import Outbox
 from hermarium.sync.runs import NEW, Verdict
 from hermarium.sync.seen import SeenRows, said_in
@@ -113,6 +113,8 @@ class Merge:
             row.links += [Link(each.message, each.kind, each.signature, copy=True) for each in verdict.originals]
             # A copy may hold the bytes of an image that its original only names.
             self._drafts.attach([each for each in said.attachments if each.data], row.links[-1].message, row.at)
+        elif self._replays and item.signature == EMPTY_REPLY and not (said.message.reasoning or said.attachments):
+            return
         else:
             row.links.append(Link(item.message, item.kind, item.signature))
             self._drafts.add(said, item.message, row, before=verdict.before.message if verdict.before else None)

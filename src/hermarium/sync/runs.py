@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hermarium.sync.matching import DROPPABLE, Item, match_later, match_next, match_out_of_order
+from hermarium.sync.matching import DROPPABLE, EMPTY_REPLY, Item, match_later, match_next, match_out_of_order
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
 
 _LONG_PAUSE = 5.0  # No burst goes on after this.
@@ -117,13 +117,14 @@ def follow(
         swift, old = burst.holds(item), upcoming.is_old(index)
         passed = old and _was_passed(context, place, item)
         found = None if passed else match_next(context, place, item, swift or old)
-        if found is None and not (strict or passed or item.kind == "notice"):
+        slight = item.kind == "notice" or item.signature == EMPTY_REPLY  # Too little to tell a place by.
+        if found is None and not (strict or passed or slight):
             found = match_later(context, place, item, old or (swift and bool(run.steps)))
             run.jumped |= found is not None
         place = found[1] if found else place
         if found is None and not strict:
             found = match_out_of_order(context, run.start, item, swift or (old and not passed))
-        may_be_new = item.kind != "summary" if recover else item.kind == "notice" and not strict
+        may_be_new = item.kind != "summary" if recover else slight and not strict
         if found is None and not (may_be_new and swift and run.steps):
             break
         originals = context[slice(*found)] if found else ()

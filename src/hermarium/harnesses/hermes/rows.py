@@ -82,9 +82,7 @@ class RowReader:
         if "display_metadata" in fields and json_object(fields["display_metadata"]).get("model_only"):
             kind = kind or "hidden"
         if role == "assistant" and (kind is None or "tool_calls" in fields):
-            said = self._reply(text, at, fields, images)
-            # The desktop app's branch drops tool calls, and leaves the rows that held only those empty.
-            return [said] if text.strip() or said.message.tool_calls or said.message.reasoning or images else []
+            return [self._reply(text, at, fields, images)]
         if row_id == self._first_prompt:
             kind = self._first_prompt_kind
         if role != "user" or kind not in _TYPED_KINDS:
