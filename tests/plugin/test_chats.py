@@ -78,6 +78,17 @@ def test_a_repeated_word_that_hermes_stored_once_is_still_there_twice(hermes, ho
 
 
 @ORDERS
+def test_a_word_repeated_within_seconds_is_paired_in_order(hermes, host, chat, hermarium, captured_first):
+    host.gateway.receive(hermes.now + 3.1, "ok")
+    host.gateway.receive(hermes.now + 4.5, "ok")
+    if captured_first:
+        hermarium.run("sync")
+    hermes.row(chat, "user", "ok")
+    hermes.row(chat, "user", "ok")
+    assert said(hermarium, chat) == [("human", "ok")] * 2
+
+
+@ORDERS
 def test_messages_that_waited_for_a_turn_and_were_joined_appear_once(hermes, host, chat, hermarium, captured_first):
     host.gateway.receive(hermes.now + 2, "First thought")
     host.gateway.receive(hermes.now + 3, "Second thought")

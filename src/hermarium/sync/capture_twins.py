@@ -15,10 +15,15 @@ _DISTINCT_RUN = 5
 
 
 def twin_of(seen: Message, files: Sequence[File], stored: Iterable[tuple[Message, Sequence[File]]]) -> Message | None:
-    """The nearest in time of the `stored` messages that say the same."""
+    """Of the `stored` messages that say the same, the nearest in time. A person's are paired in the order sent."""
     same = _received_as if seen.role == "human" else _delivered_from
-    twins = (message for message, its_files in stored if same(seen, files, message, its_files))
-    return min(twins, key=lambda message: abs(message.at - seen.at), default=None)
+
+    def distance(twin: tuple[Message, Sequence[File]]) -> tuple[bool, float]:
+        later = twin[0].at - seen.at
+        return not _share_a_file(files, twin[1]), later if seen.role == "human" else abs(later)
+
+    twins = [each for each in stored if same(seen, files, *each)]
+    return min(twins, key=distance)[0] if twins else None
 
 
 def same_file(one: File, other: File) -> bool:
