@@ -31,9 +31,8 @@ class Item(Struct, gc=False):
 
 def signature(from_bot: bool, text: str, calls: str = "") -> int:
     """Its last bits stand for the ids of its tool calls, which tell one "Let me look." from another."""
-    return without_calls(checksum(("b" if from_bot else "u") + text.strip())) | (
-        checksum(calls) & _CALLS if calls else 0
-    )
+    words = without_calls(checksum(("b" if from_bot else "u") + text.strip()))
+    return words | (checksum(calls) & _CALLS) if calls else words
 
 
 def without_calls(mark: int) -> int:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from hermarium.sync.matching import DROPPABLE, EMPTY_REPLY, Item, match_later, match_next, match_out_of_order
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
 
+DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
 _LONG_PAUSE = 5.0  # No burst goes on after this.
 
 
@@ -42,7 +43,7 @@ class Run(Struct):
         return sum(step.sure for step in self.steps if step.originals)
 
     @property
-    def timed(self) -> int:
+    def same_times(self) -> int:
         return sum(step.same_time for step in self.steps)
 
     def keep(self, count: int) -> None:

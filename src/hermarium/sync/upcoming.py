@@ -30,6 +30,9 @@ class Upcoming:
         """One that `get` has given."""
         return self._waiting[index]
 
+    def first(self, count: int) -> list[Item]:
+        return list(filter(None, map(self.get, range(count))))
+
     def pop(self) -> Item:
         item = self._waiting.popleft()
         self.latest = max(self.latest, item.at)
