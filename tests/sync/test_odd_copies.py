@@ -52,6 +52,16 @@ def test_a_tail_may_keep_some_times_and_renew_others(hermes, hermarium, compact)
     assert hermarium.said(session) == said
 
 
+def test_a_turn_that_is_stamped_all_at_once_is_no_part_of_the_copy_before_it(hermes, hermarium):
+    parent = hermes.session()
+    for said, reply in [("yes", "Anything else?"), ("go on", "Done."), ("yes", "Done."), ("go on", "Done.")]:
+        hermes.turn(parent, said, reply)
+    child = hermes.compress(parent, "So far.", head=0, tail=2, rotate=True, keep_times=True)
+    hermes.row(child, "user", "yes", after=45)
+    hermes.row(child, "assistant", "Done.", after=0.002)
+    assert hermarium.said(child) == ["yes", "Done."]
+
+
 def test_a_head_may_mix_times_and_is_still_known_the_next_time(hermes, hermarium, compact):
     session, said = hermes.session(), []
     for topic in ("first", "second", "third"):

@@ -55,10 +55,11 @@ def tail_of(upcoming: Upcoming, offset: int, context: Sequence[Item], first_plac
 
 
 def _likeliest_run(upcoming: Upcoming, offset: int, context: Sequence[Item], first_place: int) -> Run:
-    first, runs = upcoming.get(offset), []
+    first, summary_at, runs = upcoming.get(offset), upcoming[offset - 1].at, []
+    written_at = summary_at if summary_at >= upcoming.latest else None  # Merged into a copy, it has that one's time.
     for place in range(first_place, len(context)):
         if first and width_at(context, place, first):
-            run = follow(upcoming, offset, context, place, upcoming[offset - 1].at)
+            run = follow(upcoming, offset, context, place, written_at)
             if not run.reaches_end_of(context) and len(run.steps) < DISTINCT_BEYOND_CHANCE:
                 run.keep_sure()
                 if _is_chance(upcoming, offset, run):

@@ -113,7 +113,7 @@ def follow(
     while item := upcoming.get(index := offset + len(run.steps)):
         if burst.begins_after(item) and _was_said_since(context, upcoming, index):
             break
-        if not burst.rows and not burst.holds(item) and upcoming.is_in_burst(index):
+        if burst.last_at is None and upcoming.is_in_burst(index) and not upcoming.is_old(index):
             burst = _Burst(item.at)
         swift, old = burst.holds(item), upcoming.is_old(index)
         passed = old and _was_passed(context, place, item)
