@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from hermarium.model import Session
-from hermarium.sync.compactions import head_of, tail_of
+from hermarium.sync.compactions import head_of, is_written_with_summary, tail_of
 from hermarium.sync.matching import Item
 from hermarium.sync.runs import DISTINCT_BEYOND_CHANCE, NEW, Verdict, follow
 from hermarium.sync.upcoming import BURST, TIGHT_BURST, Upcoming
@@ -108,7 +108,7 @@ class Aligner:
             run.keep(0)
         copy = _Block(run.verdicts(), context[run.end :] if resent else ())
         compaction = self._compaction(context, opening=True)
-        shortened = run.jumped and not self._is_branch  # Then its summary is new, though worded as an earlier one.
+        shortened = run.jumps > 0 and not self._is_branch  # Then its summary is new, though worded as an earlier one.
         if compaction and (len(compaction.verdicts), shortened) > (len(copy.verdicts), False):
             return compaction
         return copy
@@ -135,7 +135,7 @@ class Aligner:
         if opening and self._is_rewrite and tail.same_times:
             tail.keep_sure()
         timed = tail.sure > 1 or (upcoming.is_in_burst(cut) and upcoming.is_in_burst(cut + 1))
-        if cut and timed and not (opening or upcoming[0].fresh or head.sure):
+        if cut and (timed or head.jumps) and not (opening or is_written_with_summary(upcoming, head)):
             return None  # The conversation ended with the words that it began with.
         return _Block([*head.verdicts(), NEW, *tail.verdicts()], context[tail.end :] if tail.steps else ())
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hermarium.sync.matching import Item, match_next, width_at
 from hermarium.sync.runs import DISTINCT_BEYOND_CHANCE, Run, Step, follow
-from hermarium.sync.upcoming import Upcoming
+from hermarium.sync.upcoming import BURST, Upcoming
 
 _LONGEST_LOOSE_HEAD = 8
 
@@ -22,6 +22,12 @@ def head_of(upcoming: Upcoming, context: Sequence[Item]) -> Run | None:
         # A terminal's /retry leaves rows that are no longer in the context.
         head = _up_to_summary(upcoming, moved, follow(upcoming, len(moved), context, 0, None))
     return head
+
+
+def is_written_with_summary(upcoming: Upcoming, head: Run) -> bool:
+    cut = len(head.steps)
+    adjoins = abs(upcoming[cut].at - upcoming[cut - 1].at) <= BURST
+    return bool(upcoming[0].fresh or head.same_times or (head.sure and (adjoins or upcoming.is_old(0))))
 
 
 def _up_to_summary(upcoming: Upcoming, moved: list[Step], run: Run) -> Run | None:
@@ -49,7 +55,7 @@ def tail_of(upcoming: Upcoming, offset: int, context: Sequence[Item], first_plac
         return tail
     rest = _likeliest_run(upcoming, odd + 1, context, tail.end)
     in_its_place = upcoming[odd].kind in ("human", "bot") and (not tail.steps or rest.start == tail.end + 1)
-    if not (in_its_place and rest.sure > 1 and not rest.jumped and rest.reaches_end_of(context)):
+    if not (in_its_place and rest.sure > 1 and not rest.jumps and rest.reaches_end_of(context)):
         return tail
     return replace(rest, steps=[*tail.steps, Step((), rest.start, same_time=False, sure=True), *rest.steps])
 
@@ -71,7 +77,8 @@ def _likeliest_run(upcoming: Upcoming, offset: int, context: Sequence[Item], fir
         unsure, in_time = len(run.steps) - run.sure, run.sure > 1
         undone = sum(each.doubtful for step in run.steps if not step.same_time for each in step.originals)
         swiftest = run.slowest <= 3 * quickest
-        return in_time, run.sure - undone, run.same_times, swiftest, -unsure if in_time else unsure, run.start
+        support = run.sure - undone - 2 * run.jumps
+        return run.steps[0].same_time, in_time, support, swiftest, -unsure if in_time else unsure, run.start
 
     return max(runs, key=likelihood, default=Run([], first_place))
 

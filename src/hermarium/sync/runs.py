@@ -32,7 +32,7 @@ class Run(Struct):
     steps: list[Step]
     start: int
     slowest: float = 0.0
-    jumped: bool = False
+    jumps: int = 0
 
     @property
     def end(self) -> int:
@@ -121,7 +121,7 @@ def follow(
         slight = item.kind == "notice" or item.signature == EMPTY_REPLY  # Too little to tell a place by.
         if found is None and not (strict or passed or slight):
             found = match_later(context, place, item, old or (swift and bool(run.steps)))
-            run.jumped |= found is not None
+            run.jumps += found is not None
         place = found[1] if found else place
         if found is None and not strict:
             found = match_out_of_order(context, run.start, item, swift or (old and not passed))
