@@ -52,6 +52,17 @@ def test_a_tail_may_keep_some_times_and_renew_others(hermes, hermarium, compact)
     assert hermarium.said(session) == said
 
 
+def test_a_summary_may_be_merged_into_a_row_that_already_has_one(hermes, hermarium, compact):
+    session = hermes.session()
+    said = chatter(hermes, session, 6)
+    rows = hermes.context(session)
+    once = merged_with_summary(rows[9])
+    compact(session, restamped([once, *rows[10:]]))
+    compact(session, restamped([merged_with_summary(once), *rows[10:]]))
+    assert hermarium.said(session) == said
+    assert [each["kind"] for each in hermarium.json("show", session)["messages"][-3:]] == [None, *["compaction"] * 2]
+
+
 def test_a_turn_that_is_stamped_all_at_once_is_no_part_of_the_copy_before_it(hermes, hermarium):
     parent = hermes.session()
     for said, reply in [("yes", "Anything else?"), ("go on", "Done."), ("yes", "Done."), ("go on", "Done.")]:

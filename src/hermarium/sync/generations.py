@@ -32,7 +32,8 @@ def context_of(rows: Sequence[Row], earlier: Iterable[Sequence[Row]], doubt_afte
 
     `/compress here` keeps the last turns in the context but doesn't write them again, until a later copy does.
     """
-    items = list({item.message: item for item in items_of(rows, doubt_after=doubt_after)}.values())
+    # A gateway's rotation writes the parent's rows a second time.
+    items = list({(item.message, item.at): item for item in items_of(rows, doubt_after=doubt_after)}.values())
     earlier = islice(earlier, _LONGEST_HOLD)
     summaries = {link.message for row in rows for link in row.links if link.kind == "summary" and not link.copy}
     previous = next(earlier, None) if summaries else None
@@ -43,6 +44,6 @@ def context_of(rows: Sequence[Row], earlier: Iterable[Sequence[Row]], doubt_afte
     for index in reversed(range(len(items))):
         if items[index].message in summaries:
             break
-        if items[index].message in places:
+        if items[index].kind != "notice" and items[index].message in places:
             return [*items[: index + 1], *before[places[items[index].message] + 1 :], *items[index + 1 :]]
     return items

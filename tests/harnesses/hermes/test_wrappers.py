@@ -154,7 +154,7 @@ PIECES = [
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5)).map("".join))
 def test_any_text_gives_a_message(text):
-    _, rest = wrappers.split_summary(text)
+    _, rest = wrappers.split_summaries(text, flagged=False)
     says = wrappers.unwrap(rest, 0.0, None, lambda path: None)
     assert any(not said.aside for said in says)
     assert all(attachment.name for attachment in wrappers.deliveries_in(text, bare_paths=True))

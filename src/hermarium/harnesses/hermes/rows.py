@@ -68,10 +68,10 @@ class RowReader:
             entry.results = [ToolResult(str(fields.get("tool_call_id", "")), text, has_failed(text), images)]
             entry.says = [Said(Message(role="human", text=steer, at=at), aside=True) for steer in steers]
         elif role in ("user", "assistant", "system"):
-            summary, text = wrappers.split_summary(text, bool(fields.get("_compressed_summary")))
-            if summary is not None:
+            summaries, text = wrappers.split_summaries(text, bool(fields.get("_compressed_summary")))
+            for summary in summaries:
                 entry.says.append(Said(Message(role="notice", kind=COMPACTION, text=summary, at=at)))
-            if summary is None or text or "tool_calls" in fields:
+            if not summaries or text or "tool_calls" in fields:
                 entry.says += self._says(row_id, role, text, at, fields, images)
         return entry
 

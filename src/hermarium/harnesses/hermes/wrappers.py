@@ -13,6 +13,7 @@ ReadCached = Callable[[str], str | None]  # The text of a file in the media cach
 
 _SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
 _PRIOR_START, _PRIOR_END = "[PRIOR CONTEXT", "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]"
+_MOST_SUMMARIES = 20
 _SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]{0,200}---")
 _SUMMARY_PREAMBLE = re.compile(r"\[CONTEXT COMPACTION[^\n]{200,}\n|\[CONTEXT (?:COMPACTION[^\]\n]*\]|SUMMARY\]:)")
 _CRON_PREAMBLE = re.compile(r"\[(?:IMPORTANT|SYSTEM): You are running as a scheduled cron job[^\n]*\]\n\n")
@@ -75,8 +76,18 @@ _BARE_PATH = re.compile(
 )
 
 
-def split_summary(text: str, flagged: bool = False) -> tuple[str | None, str]:
-    """A compaction's summary, if the row has one, and the message that Hermes merged it into."""
+def split_summaries(text: str, flagged: bool) -> tuple[list[str], str]:
+    """A row's compaction summaries, oldest first, and the message that Hermes merged them into."""
+    summaries: list[str] = []
+    while len(summaries) < _MOST_SUMMARIES:
+        summary, text = _split_summary(text, flagged and not summaries)
+        if summary is None:
+            break
+        summaries.insert(0, summary)
+    return summaries, text
+
+
+def _split_summary(text: str, flagged: bool) -> tuple[str | None, str]:
     before = ""
     if text.startswith(_PRIOR_START) and _PRIOR_END in text:
         before, _, text = text.partition("\n")[2].rpartition(_PRIOR_END)
