@@ -101,8 +101,7 @@ class Aligner:
     def _opening(self, context: Sequence[Item]) -> _Block:
         """A branch or a rewrite repeats a context from its start. A continuation is a compaction of it."""
         run = follow(self._upcoming, 0, context, 0, self._started_at, recover=True)
-        if run.same_times:  # This copy keeps times, so a row that has a new one alone is new.
-            run.keep_sure()
+        run.keep_sure_if_times_are_kept()
         resent = bool(run.steps)
         if len(run.steps) == 1 and not run.sure:
             run.keep(0)
@@ -132,8 +131,8 @@ class Aligner:
         if opening and cut and all(item.doubtful for item in context[head.end :]):
             return None  # A whole copy, compacted afterwards.
         tail = tail_of(upcoming, cut + 1, context, head.end)
-        if opening and self._is_rewrite and tail.same_times:
-            tail.keep_sure()
+        if opening and self._is_rewrite:
+            tail.keep_sure_if_times_are_kept()
         timed = tail.sure > 1 or (upcoming.is_in_burst(cut) and upcoming.is_in_burst(cut + 1))
         if cut and (timed or head.jumps) and not (opening or is_written_with_summary(upcoming, head)):
             return None  # The conversation ended with the words that it began with.
@@ -147,8 +146,7 @@ class Aligner:
             return [Verdict([twin])]
         for place in self._places.get(item.signature, ())[-DISTINCT_BEYOND_CHANCE:]:
             run = follow(self._upcoming, 0, self._context, place, None, strict=True)
-            if run.same_times:
-                run.keep_sure()
+            run.keep_sure_if_times_are_kept()
             if len(run.steps) > 3 and run.reaches_end_of(self._context):
                 originals = [original for step in run.steps for original in step.originals]
                 distinct = len({original.signature for original in originals})

@@ -78,7 +78,7 @@ def match_out_of_order(context: Sequence[Item], start: int, item: Item, swift: b
 def width_at(context: Sequence[Item], place: int, item: Item) -> int:
     """How many items of the context this one repeats. A copy may drop tool calls, and join one side's neighbours."""
     first = context[place]
-    if item.signature in (first.signature, first.signature & ~_CALLS):
+    if item.signature in (first.signature, without_calls(first.signature)):
         return 1
     if item.signature == EMPTY_REPLY:
         return int(first.kind == "call")

@@ -40,5 +40,5 @@ def likeliest_parent(session: Session, opening: Sequence[Item], candidates: Mapp
         rare = sum(times_said[original.signature] == 1 for _, original in copies)
         return len(copies) if same_time or len(copies) + rare >= _BEYOND_CHANCE else 0
 
-    best = max(candidates, key=evidence, default=None)
-    return best if best and evidence(best) else None
+    plausible = {candidate: copies for candidate in candidates if (copies := evidence(candidate))}
+    return max(plausible, key=plausible.__getitem__, default=None)

@@ -54,6 +54,11 @@ class Run(Struct):
     def keep_sure(self) -> None:
         self.keep(next((index for index, step in enumerate(self.steps) if not step.sure), len(self.steps)))
 
+    def keep_sure_if_times_are_kept(self) -> None:
+        """In a copy that keeps times, a row that alone has a new one is new."""
+        if self.same_times:
+            self.keep_sure()
+
     def reaches_end_of(self, context: Sequence[Item]) -> bool:
         rest = range(self.end, len(context))
         return all(context[index].doubtful or context[index].kind in DROPPABLE for index in rest)
@@ -113,9 +118,10 @@ def follow(
     while item := upcoming.get(index := offset + len(run.steps)):
         if burst.begins_after(item) and _was_said_since(context, upcoming, index):
             break
-        if burst.last_at is None and upcoming.is_in_burst(index) and not upcoming.is_old(index):
+        old = upcoming.is_old(index)
+        if burst.last_at is None and not old and upcoming.is_in_burst(index):
             burst = _Burst(item.at)
-        swift, old = burst.holds(item), upcoming.is_old(index)
+        swift = burst.holds(item)
         passed = old and _was_passed(context, place, item)
         found = None if passed else match_next(context, place, item, swift or old)
         slight = item.kind == "notice" or item.signature == EMPTY_REPLY  # Too little to tell a place by.

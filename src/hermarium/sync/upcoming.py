@@ -40,14 +40,11 @@ class Upcoming:
 
     def is_old(self, index: int) -> bool:
         """A person's words may have waited in a queue, so they count only together with what follows."""
-        item = self.get(index)
-        if item is None or item.at >= self.latest - _WHOLE_SECOND:
-            return False
-        return item.kind != "human" or self._is_followed_by_old(index)
+        return self._has_old_time(index) and (self[index].kind != "human" or self._has_old_time(index + 1))
 
-    def _is_followed_by_old(self, index: int) -> bool:
-        after = self.get(index + 1)
-        return after is not None and after.at < self.latest - _WHOLE_SECOND
+    def _has_old_time(self, index: int) -> bool:
+        item = self.get(index)
+        return item is not None and item.at < self.latest - _WHOLE_SECOND
 
     def is_in_burst(self, index: int) -> bool:
         """With the one after it."""

@@ -119,9 +119,10 @@ class Store:
 
     def row_ids(self, session_id: str, last: int, through: int) -> list[int]:
         """The `last` ids up to one, or with 0 all of them."""
+        ids = "SELECT id FROM messages WHERE session_id = ? AND +id <= ? ORDER BY +id DESC LIMIT ?"
         # As one value, since apsw hands the interpreter over to the writing thread at every row.
-        query = "SELECT json_group_array(id) FROM messages WHERE session_id = ? AND +id <= ?"
-        return sorted(loads(self._database.all(query, (session_id, through))[0][0]))[-last:]
+        query = f"SELECT json_group_array(id) FROM ({ids})"
+        return sorted(loads(self._database.all(query, (session_id, through, last or -1))[0][0]))
 
     def rows(self, ids: Sequence[int]) -> Iterator[tuple[Any, ...]]:
         """LEADING_COLUMNS, then `row_columns`. Stops at the first page from which rows have vanished."""

@@ -48,7 +48,7 @@ def bot_list(caller: Caller) -> Response:
             cards=cards,
             bots=[card.bot for card in cards],
             alerts=[] if importing else overview.alerts(view, cards),  # Half a history would raise false ones.
-            places_tried=searched_in_vain(view),
+            places_tried=None if cards else searched_in_vain(view),
             lapsed_since=_lapsed_since(caller) if caller.scope.owner else None,
         )
 
