@@ -35,6 +35,7 @@ class Attachment(Struct):
     data: bytes | None = None
     media_type: str | None = None
     doubtful: bool = False  # It is a file only if its bytes can be had.
+    vouched: bool = False  # The owner attached it, or the harness delivered it. Only then may it lie outside the cache.
 
 
 class Said(Struct):

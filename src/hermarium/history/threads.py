@@ -1,6 +1,5 @@
 """A day or a conversation as a thread, a page at a time."""
 
-import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from hermarium import days
-from hermarium.harnesses.hermes.wrappers import deliveries_in
+from hermarium.harnesses.hermes.deliveries import split_deliveries
 from hermarium.history.calendar import Filter, lane_of, sessions_in
 from hermarium.history.sessions import by_message
 from hermarium.model import File, Message
@@ -116,7 +115,9 @@ def entries_of(view: View, bot_id: int, ids: Sequence[int], before: int | None =
         entries.append(
             Entry(
                 message=message,
-                text=_without_tags(message.text) if message.role == "bot" and files[message.id] else message.text,
+                text=split_deliveries(message.text, delivered=False)[0]
+                if message.role == "bot" and files[message.id]
+                else message.text,
                 files=files[message.id],
                 session=sessions[message.session],
                 day=day,
@@ -151,9 +152,3 @@ def _page(view: View, bot_id: int, conditions: threads.Conditions, window: Windo
         earlier, later = later[:1], later[1:]
     before = earlier.pop(0) if len(earlier) > lead else None
     return Thread(entries_of(view, bot_id, earlier + later[:room], before), before is not None, len(later) > room)
-
-
-def _without_tags(text: str) -> str:
-    for sent in deliveries_in(text, bare_paths=False):
-        text = re.sub(rf"""(`?)MEDIA:[ \t]*(["'`]?){re.escape(sent.path)}\2\1""", "", text)
-    return text.replace("[[audio_as_voice]]", "").strip()

@@ -9,13 +9,14 @@ from msgspec import Struct
 from hermarium import disk
 from hermarium.codec import dumps
 from hermarium.errors import BadRequest
+from hermarium.ops.tokens import leave_token_hash
 from hermarium.settings import read_yaml
 from hermarium.vault import Vault
 from hermarium.vault.backends.sqlite import FILE_NAME
 from hermarium.vault.blobs import pieces_of
 from hermarium.vault.copying import copy_vault
 
-_NOT_COPIED_AS_FILES = (f"{FILE_NAME}*", "blobs", "drafts", "*.lock", ".draft-*", "last-sync")
+_NOT_COPIED_AS_FILES = (f"{FILE_NAME}*", "blobs", "drafts", "*.lock", ".draft-*", "last-sync", "token")
 
 
 class Backup(Struct):
@@ -34,8 +35,10 @@ def back_up(vault: Vault, destination: Path) -> Backup:
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=f".{destination.name}-unfinished-") as scratch:
         folder = disk.private_folder(Path(scratch, "vault"))
+        disk.write_durably(folder / "machine-id", vault.machine.encode())  # No file is taken from beside it.
         # The spool first: what is drained from it meanwhile is then in the database's copy.
         _copy_files(vault.folder, folder, *_NOT_COPIED_AS_FILES)
+        leave_token_hash(vault, folder)
         blobs = copy_vault(vault, folder)
         if vault.settings.vault.url or vault.settings.vault.blobs:
             settings = read_yaml(vault.folder / "config.yaml") | {"vault": None}

@@ -4,16 +4,20 @@ import os
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
+from hermarium import disk
 from hermarium.codec import loads, plain, to_bytes
 from hermarium.errors import BadRequest, NotFound
 from hermarium.history.sessions import moment
 from hermarium.settings import stored_once
 from hermarium.vault import OWNER, Scope, Vault
 from hermarium.vault.queries.bots import all_bots, find_bot
-from hermarium.vault.tokens import add_token, scope_of_token, stored_tokens
+from hermarium.vault.tokens import add_token, hashed, scope_of_token, stored_tokens
+
+_EARLIER_TOKEN = "token.sha256"
 
 
 class Token(Struct):
@@ -36,8 +40,18 @@ def stored_token(vault: Vault) -> str:
     return stored_once(vault.folder / "token", new_secret)
 
 
+def leave_token_hash(vault: Vault, backup: Path) -> None:
+    """The owner's token then opens the backup, although it can't be read from it."""
+    disk.write_durably(backup / _EARLIER_TOKEN, hashed(stored_token(vault)).encode())
+
+
 def authenticate(vault: Vault, owners: str, presented: str) -> Scope | None:
-    return OWNER if secrets.compare_digest(to_bytes(presented), to_bytes(owners)) else scope_of_token(vault, presented)
+    earlier = vault.folder / _EARLIER_TOKEN
+    if secrets.compare_digest(to_bytes(presented), to_bytes(owners)):
+        return OWNER
+    if earlier.exists() and owners == stored_token(vault) and earlier.read_text(encoding="ascii") == hashed(presented):
+        return OWNER
+    return scope_of_token(vault, presented)
 
 
 def create_token(vault: Vault, name: str, bots: Sequence[str], *, pushes: bool, machine: str | None = None) -> str:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from .file_rules import FileRules
 from .spool import Spool
-from .takeable import Places
 
 
 def copied(spool: Spool, path: str) -> dict[str, Any]:
@@ -12,7 +12,7 @@ def copied(spool: Spool, path: str) -> dict[str, Any]:
     try:
         real = Path(path).expanduser().resolve()
         data_folder = spool.folder.parents[1] if spool.folder.parent.name == "spool" else spool.folder
-        refusal = Places(spool.home, data_folder, spool.allow_dirs).refusal(real)
+        refusal = FileRules(spool.home, data_folder, spool.allow_dirs).refusal(real)
         return {"path": path, "missing": refusal} if refusal else {"path": path, "sha256": spool.share_file(real)}
     except (OSError, ValueError) as error:
         if isinstance(error, OSError) and not error.filename:  # It is our side that has no room.

@@ -19,7 +19,7 @@ def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | Non
         if transaction.execute(select(tokens).where(tokens.c.name == name)).first():
             raise BadRequest(f"There is a token named {name!r} already. Revoke it, or choose another name.")
         rights = {"pushes": bot_ids is None, "bots": dumps(bot_ids or []), "machine": machine}
-        transaction.execute(insert(tokens).values(name=name, sha256=_hashed(secret), created_at=time.time(), **rights))
+        transaction.execute(insert(tokens).values(name=name, sha256=hashed(secret), created_at=time.time(), **rights))
 
 
 def remove_token(vault: Vault, name: str) -> None:
@@ -36,7 +36,7 @@ def stored_tokens(vault: Vault) -> Sequence[Any]:
 
 def scope_of_token(vault: Vault, secret: str) -> Scope | None:
     with vault.reporting_failures(), vault.backend.reading() as connection:
-        token = connection.execute(select(tokens).where(tokens.c.sha256 == _hashed(secret))).first()
+        token = connection.execute(select(tokens).where(tokens.c.sha256 == hashed(secret))).first()
     if token is None:
         return None
     return Scope(frozenset(loads(token.bots)), pusher=token.name if token.pushes else None)
@@ -58,5 +58,5 @@ def claim_machine(transaction: Transaction, scope: Scope, machine: str) -> None:
     transaction.execute(update(tokens).where(tokens.c.name == scope.pusher).values(machine=machine))
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     return hashlib.sha256(to_bytes(secret)).hexdigest()  # Secrets are random, so a slow hash would add nothing.

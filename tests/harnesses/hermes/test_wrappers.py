@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermarium.harnesses.hermes import wrappers
+from hermarium.harnesses.hermes.deliveries import split_deliveries
 
 GROUP, DIRECT = ("-100", "Site crew"), ("1001", "Ana")
 CACHE = "/home/user/.hermes/cache"
@@ -157,6 +158,6 @@ def test_any_text_gives_a_message(text):
     _, rest = wrappers.split_summaries(text, flagged=False)
     says = wrappers.unwrap(rest, 0.0, None, lambda path: None)
     assert any(not said.aside for said in says)
-    assert all(attachment.name for attachment in wrappers.deliveries_in(text, bare_paths=True))
+    assert all(attachment.name for attachment in split_deliveries(text, delivered=True)[1])
     if "[" not in text:
         assert [said.message.text for said in says] == [text]

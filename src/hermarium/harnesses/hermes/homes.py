@@ -7,7 +7,7 @@ from pathlib import Path
 from hermarium.harnesses.folders import variable
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.source import Source
-from hermarium.plugin.takeable import root_of
+from hermarium.plugin.file_rules import root_of
 from hermarium.settings import Settings
 
 ROOT_PROFILE = "default"

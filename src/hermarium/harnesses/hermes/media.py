@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermarium.harnesses.source import Attachment
 from hermarium.model import Direction
-from hermarium.plugin.takeable import CLIPBOARD, LEGACY_FOLDERS, MEDIA_FOLDERS, Places, root_of
+from hermarium.plugin.file_rules import CLIPBOARD, LEGACY_FOLDERS, MEDIA_FOLDERS, FileRules, root_of
 from hermarium.settings import data_folder
 
 _CURRENT_FOLDERS = {legacy: current for current, legacy in LEGACY_FOLDERS.items()}
@@ -36,8 +36,8 @@ class Media:
         self._home, self._allow_dirs = home, allow_dirs
 
     @cached_property
-    def _places(self) -> Places:
-        return Places(self._home, data_folder(), self._allow_dirs)
+    def _places(self) -> FileRules:
+        return FileRules(self._home, data_folder(), self._allow_dirs)
 
     def cached_files(self) -> Iterator[Attachment]:
         for folder in (self._home / name for name in MEDIA_FOLDERS):
@@ -54,9 +54,9 @@ class Media:
         except (OSError, ValueError):
             return None
 
-    def locate(self, path: str, at: float) -> Path | str:
+    def locate(self, attachment: Attachment, at: float) -> Path | str:
         try:
-            return self._cached(path) or self._elsewhere(path, at)
+            return self._cached(attachment.path) or self._elsewhere(attachment, at)
         except (OSError, ValueError, RuntimeError) as error:
             return f"unreadable: {getattr(error, 'strerror', None) or 'not a valid path'}"
 
@@ -69,7 +69,8 @@ class Media:
         found = (each.resolve() for each in candidates if each.is_file())
         return next((each for each in found if self._places.is_media(each) and not self._places.refusal(each)), None)
 
-    def _elsewhere(self, path: str, at: float) -> Path | str:
+    def _elsewhere(self, attachment: Attachment, at: float) -> Path | str:
+        path = attachment.path
         named = Path(path).expanduser()
         if not named.is_absolute() or not named.exists():
             return "expired" if cache_path(path) else "not found"
@@ -78,6 +79,8 @@ class Media:
             return refusal
         if self._places.is_allowed(real):
             return real
+        if not attachment.vouched:
+            return "not taken: only named in the text (see files.allow_dirs)"
         if named.is_symlink() and cache_path(path):
             return "not taken: a link out of the cache"
         return real if real.stat().st_mtime <= at + _CLOCK_SLACK else "changed since the message"

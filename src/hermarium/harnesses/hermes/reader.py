@@ -17,7 +17,7 @@ from hermarium.harnesses.hermes.store import NO_ROWS, Store, Tally
 from hermarium.harnesses.readonly import database_stamp
 from hermarium.harnesses.source import OVERLAP, Attachment, Entry, Listing, Source, Survey, Transcript
 from hermarium.model import Problem
-from hermarium.plugin.takeable import MEDIA_FOLDERS
+from hermarium.plugin.file_rules import MEDIA_FOLDERS
 from hermarium.settings import read_yaml
 
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
@@ -136,7 +136,7 @@ class HermesSource(Source):
         return cache_path(attachment.path)
 
     def locate(self, attachment: Attachment, at: float) -> Path | str:
-        return self._media.locate(attachment.path, at)
+        return self._media.locate(attachment, at)
 
     def cached_files(self) -> Iterable[Attachment]:
         return self._media.cached_files()

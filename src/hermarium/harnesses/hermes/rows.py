@@ -8,14 +8,15 @@ import msgspec
 from hermarium.codec import dumps, json_object, loads
 from hermarium.harnesses import inline
 from hermarium.harnesses.hermes import wrappers
+from hermarium.harnesses.hermes.deliveries import split_deliveries
 from hermarium.harnesses.hermes.lineage import Place
+from hermarium.harnesses.hermes.surfaces import delivers_files, surface_of
 from hermarium.harnesses.source import Attachment, Entry, Said, ToolResult
 from hermarium.harnesses.times import epoch
 from hermarium.model import COMPACTION, Message, Row, RowStatus, Session, ToolCall
 
 PARTS_MARK = "\0json:"  # Content that is a list of parts, not plain text.
 _TYPED_KINDS = (None, "steer", "skill_invocation")  # The values of `display_kind` that hold a person's words.
-_TERMINAL_CHANNELS = ("cli", "tui", "cron", "subagent", "acp", "mcp", "unknown")
 
 
 class _Outcome(msgspec.Struct):
@@ -43,7 +44,8 @@ class RowReader:
         self._read = read
         self._columns, self._origin, self._first_prompt = columns, place.origin, first_prompt
         self._first_prompt_kind = "cron" if session.channel == "cron" else "brief"
-        self._delivers_files = session.channel not in _TERMINAL_CHANNELS
+        self._delivers_files = delivers_files(session.channel)
+        self._local = surface_of(session.channel) == "local"
         self._last_at = session.started_at
 
     def entry(self, values: Sequence[Any]) -> Entry:
@@ -88,7 +90,7 @@ class RowReader:
         if role != "user" or kind not in _TYPED_KINDS:
             notice = Message(role="notice", kind=str(kind or "system"), text=wrappers.without_preamble(text), at=at)
             return [Said(notice, wrappers.identity(text), images)]
-        says = wrappers.unwrap(text, at, self._origin, self._read, observed="observed" in fields)
+        says = wrappers.unwrap(text, at, self._origin, self._read, observed="observed" in fields, local=self._local)
         main = next(said for said in says if not said.aside)
         main.message.recall = main.message.recall or wrappers.recall_in(str(fields.get("api_content", "")))
         _pair(main.attachments, images)
@@ -107,7 +109,7 @@ class RowReader:
             finish_reason=finish_reason and str(finish_reason),
             tool_calls=tool_calls_in(fields["tool_calls"]) if "tool_calls" in fields else [],
         )
-        return Said(message, None, wrappers.deliveries_in(text, self._delivers_files) + images if text else images)
+        return Said(message, None, split_deliveries(text, delivered=self._delivers_files)[1] + images)
 
 
 def text_of_parts(content: str) -> str:

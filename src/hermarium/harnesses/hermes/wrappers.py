@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from hermarium.harnesses.hermes.lineage import Origin
-from hermarium.harnesses.hermes.media import original_name
+from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.source import Attachment, Said
-from hermarium.model import Direction, Message
+from hermarium.model import Message
 
 ATTACHED_IMAGE = "image/*"
 ReadCached = Callable[[str], str | None]  # The text of a file in the media cache, if it is still there.
@@ -64,17 +64,6 @@ _TRAILING_FILE = re.compile(rf"\[(?:(?P<image>Image attached at)|[\w ]{{1,40}} '
 _IMAGE_STAND_INS = ("[screenshot]", "[Attached image — stripped after compression]")
 _NO_CAPTION = ("What do you see in this image?", "(The user sent a message with no text content)")
 
-_CODE = re.compile(r"```.*?```", re.DOTALL)
-_ROOT = r"(?:~?/|[A-Za-z]:[/\\]|\\\\)"
-_MEDIA = re.compile(
-    rf"""MEDIA:[ \t]*(?:(?P<quote>["'`])(?P<quoted>[^\n]{{1,4096}}?)(?P=quote)"""
-    rf"""|(?P<path>{_ROOT}(?:(?!MEDIA:)[^\n]){{0,4096}}?\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[.!]?(?:\s|\Z)|[`"'*,;:)\]}}])"""
-    rf"""|{_ROOT}[^\s`"']+))"""
-)
-_BARE_PATH = re.compile(
-    rf"(?<![^\s(]){_ROOT}[^\s`]{{1,1024}}\.(?i:png|jpe?g|gif|webp|mp4|mov|webm|mp3|ogg|wav|pdf|docx?|xlsx?|pptx?|csv|zip)\b"
-)
-
 
 def split_summaries(text: str, flagged: bool) -> tuple[list[str], str]:
     """A row's compaction summaries, oldest first, and the message that Hermes merged them into."""
@@ -125,13 +114,17 @@ def recall_in(sent: str) -> str | None:
     return recall[note.end() if note else 0 :] if opened else None
 
 
-def unwrap(text: str, at: float, origin: Origin | None, read: ReadCached, *, observed: bool = False) -> list[Said]:
+def unwrap(
+    text: str, at: float, origin: Origin | None, read: ReadCached, *, observed: bool = False, local: bool = False
+) -> list[Said]:
     """What a `user` row says. Hermes joins its task list to a neighbouring row by a blank line."""
     parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if _TASK_LIST in text else [text]
-    return [said for part in parts for said in _unwrap_one(part, at, origin, read, observed)]
+    return [said for part in parts for said in _unwrap_one(part, at, origin, read, observed, local)]
 
 
-def _unwrap_one(text: str, at: float, origin: Origin | None, read: ReadCached, observed: bool) -> list[Said]:
+def _unwrap_one(
+    text: str, at: float, origin: Origin | None, read: ReadCached, observed: bool, local: bool
+) -> list[Said]:
     """A notice, or a person's message with any notes that were put before it."""
     stored = identity(text)
 
@@ -143,7 +136,7 @@ def _unwrap_one(text: str, at: float, origin: Origin | None, read: ReadCached, o
         return [Said(notice(kind, without_preamble(text)), stored)]
     message = Message(role="human", text="", at=at, sender=origin.user_name if origin and not origin.shared else None)
     said, notes = Said(message, stored), list[Message]()
-    body = _take_leading(stored, said, notes, read, named=observed or bool(origin and origin.shared))
+    body = _take_leading(stored, said, notes, read, local=local, named=observed or bool(origin and origin.shared))
     for note in notes:  # Hermes may put one before a copy and not before its original.
         said.identity = (said.identity or "").replace(note.text, "", 1)
     if body.startswith(_SKILL_START):
@@ -151,21 +144,23 @@ def _unwrap_one(text: str, at: float, origin: Origin | None, read: ReadCached, o
         body = _typed_command(body)
     rest, steers = split_steering(body)
     body = _take_recall("\n\n".join(filter(None, [rest, *steers])), message)
-    message.text = _take_trailing(body, said)
+    message.text = _take_trailing(body, said, local)
     if notes and not message.text and not said.attachments:
         return [Said(notice("system", text), stored)]
     return [*(Said(note, aside=True) for note in notes), said]
 
 
-def _take_leading(text: str, said: Said, notes: list[Message], read: ReadCached, *, named: bool) -> str:
+def _take_leading(text: str, said: Said, notes: list[Message], read: ReadCached, *, named: bool, local: bool) -> str:
     at, inlined = 0, 0
     while text.startswith("[", at):
         if found := _NOTE.match(text, at):
             notes.append(Message(role="notice", kind="system", text=found[0].strip(), at=said.message.at))
         elif found := _REPLY.match(text, at):
             said.message.reply_to = found[1]
-        elif found := next(filter(None, (pattern.match(text, at) for pattern in _LEADING_FILES)), None):
-            said.attachments.append(_attachment(found["path"], "inbound"))
+        elif found := next(
+            filter(None, (_names_a_file(pattern.match(text, at), local) for pattern in _LEADING_FILES)), None
+        ):
+            said.attachments.append(_attachment(found["path"], local))
             inlined += "text document" in found[0][:40]
         elif inlined and (found := _INLINED.match(text, at)):
             return _caption_after(text[found.end() :], read(said.attachments[-1].path))
@@ -185,10 +180,10 @@ def _caption_after(text: str, document: str | None) -> str:
     return caption if body and "\n\n" not in body.strip() else text
 
 
-def _take_trailing(text: str, said: Said) -> str:
+def _take_trailing(text: str, said: Said, local: bool) -> str:
     lines, attachments = text.split("\n"), []
-    while lines and lines[-1].endswith("]") and (found := _TRAILING_FILE.fullmatch(lines[-1])):
-        attachments.append(_attachment(found["path"], "inbound", ATTACHED_IMAGE if found["image"] else None))
+    while lines and lines[-1].endswith("]") and (found := _names_a_file(_TRAILING_FILE.fullmatch(lines[-1]), local)):
+        attachments.append(_attachment(found["path"], local, ATTACHED_IMAGE if found["image"] else None))
         lines.pop()
     said.attachments += reversed(attachments)
     caption = "\n".join(lines).rstrip() if attachments else text
@@ -213,18 +208,10 @@ def _typed_command(skill: str) -> str:
     return f"/{name[1] if name else 'skill'} {words}".strip()
 
 
-def deliveries_in(text: str, bare_paths: bool) -> list[Attachment]:
-    """The files that a reply sends. A gateway also sends those whose paths merely stand in the text."""
-    if "MEDIA:" not in text and not (bare_paths and ("/" in text or "\\" in text)):
-        return []
-    prose = _CODE.sub("", text)
-    tagged = dict.fromkeys(found["quoted"] or found["path"] for found in _MEDIA.finditer(prose))
-    attachments = [_attachment(path, "outbound") for path in tagged]
-    for path in dict.fromkeys(_BARE_PATH.findall(_MEDIA.sub("", prose)) if bare_paths else ()):
-        if path not in tagged:
-            attachments.append(Attachment(path, original_name(path), "outbound", doubtful=True))
-    return attachments
+def _attachment(path: str, local: bool, media_type: str | None = None) -> Attachment:
+    return Attachment(path, original_name(path), "inbound", media_type=media_type, vouched=local)
 
 
-def _attachment(path: str, direction: Direction, media_type: str | None = None) -> Attachment:
-    return Attachment(path, original_name(path), direction, media_type=media_type)
+def _names_a_file(found: re.Match[str] | None, local: bool) -> re.Match[str] | None:
+    """A gateway saves what it receives in the cache, so in a chat a note with any other path was typed."""
+    return found if found and (local or cache_path(found["path"])) else None

@@ -20,7 +20,7 @@ def root_of(home: Path) -> Path:
     return home.parent.parent if home.parent.name == "profiles" else home
 
 
-class Places:
+class FileRules:
     """Its methods take paths whose links are resolved."""
 
     def __init__(self, home: Path, data_folder: Path, allow_dirs: Iterable[Path]) -> None:
@@ -42,7 +42,7 @@ class Places:
         # To open and close the database, under any name, would drop the locks that this process holds on it.
         stores = (home / f"state.db{suffix}" for home in self._homes for suffix in ("", "-wal", "-shm"))
         is_store = real.name.startswith("state.db") or any(each.exists() and real.samefile(each) for each in stores)
-        if is_store or real.is_relative_to(self._data_folder):
+        if is_store or real.is_relative_to(self._data_folder) or any(map(_is_data_folder, real.parents)):
             return "not taken: a store of Hermes or Hermarium"
         if self.is_allowed(real):
             return None
@@ -50,6 +50,11 @@ class Places:
         if any(map(real.is_relative_to, self._homes)) or not any(_in_plain_view(real, each) for each in open_places):
             return "not taken: a private or unknown place (see files.allow_dirs)"
         return None
+
+
+def _is_data_folder(folder: Path) -> bool:
+    """Whether it is any Hermarium's data folder, or a backup of one."""
+    return (folder / "machine-id").exists() and any((folder / name).exists() for name in ("vault.db", "config.yaml"))
 
 
 def _in_plain_view(path: Path, base: Path) -> bool:
