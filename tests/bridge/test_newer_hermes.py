@@ -6,7 +6,7 @@ import pytest
 
 from hermarium.bridge import sending
 from hermarium.bridge.access import Access
-from hermarium.bridge.desk import Desk
+from hermarium.bridge.service import BridgeService
 from hermarium.errors import BadRequest
 from tests.support.commands import eventually
 from tests.support.mcp_client import agent_of
@@ -15,7 +15,7 @@ from tests.support.newer_hermes import TOKEN, Gate, Refusal
 
 @pytest.fixture
 def desk(hermarium, newer):
-    return Desk(Access(folder=hermarium.folder), "test-agent")
+    return BridgeService(Access(folder=hermarium.folder), "test-agent")
 
 
 def send(desk, text="", conversation=None, wait=25, request_id=None):

@@ -3,7 +3,7 @@
 import pytest
 
 from hermarium.bridge.access import Access
-from hermarium.bridge.desk import Desk
+from hermarium.bridge.service import BridgeService
 from hermarium.errors import NotFound
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
 from tests.support import JUNE_22
@@ -14,7 +14,7 @@ from tests.support.newer_hermes import TOKEN, NewerHermes
 
 
 def desk_of(hermarium, *bots):
-    return Desk(Access(folder=hermarium.folder, bots=bots), "test-agent")
+    return BridgeService(Access(folder=hermarium.folder, bots=bots), "test-agent")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermarium.history.search import search
+from hermarium.search.hits import search
 from hermarium.vault import OWNER
 from tests.support.homes import a_bit_of_everything
 

@@ -5,7 +5,7 @@ import pytest
 from hermarium.model import Batch, Call, Usage
 from hermarium.vault import OWNER
 from hermarium.vault.queries.bots import find_bot
-from hermarium.vault.writer import write_batch
+from hermarium.vault.writing.writer import write_batch
 from tests.support import JUNE_22
 from tests.support.pages import text_of
 

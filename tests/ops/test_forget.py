@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hermarium.vault import OWNER, schema
-from hermarium.vault.texts import inflate
+from hermarium.vault.storage.texts import inflate
 from tests.support.homes import PDF, chatter
 from tests.tidy.homes import resends
 

@@ -194,7 +194,7 @@ def test_events_stay_in_the_spool_until_they_are_committed(hermes, host, hermari
     talk = Talk(hermes, host)
     talk.say("Hello")
     talk.answer("Hi")
-    with mock.patch("hermarium.sync.capture.write_batch", side_effect=OSError("The disk failed")):
+    with mock.patch("hermarium.sync.capture.drain.write_batch", side_effect=OSError("The disk failed")):
         assert "The disk failed" in hermarium.run("sync", status=1).output
     assert request_of(hermarium, talk.session) == talk.requests[0]
 

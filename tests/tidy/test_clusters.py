@@ -1,7 +1,7 @@
 import pytest
 
-from hermarium.tidy.conversations import conversations
-from hermarium.tidy.similarity import scored_pairs
+from hermarium.tidy.grouping.conversations import conversations
+from hermarium.tidy.grouping.similarity import scored_pairs
 from hermarium.vault import OWNER
 from tests.support import JUNE_22
 from tests.support.agents import ClaudeCode

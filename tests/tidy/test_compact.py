@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from hermarium import disk
-from hermarium.tidy import bundles
+from hermarium.tidy.undo import bundles
 from tests.support.commands import Hermarium
 from tests.tidy.homes import REQUEST, claude_code_session, digest, listed, resends, session, tables, text_of
 

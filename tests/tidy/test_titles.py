@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from hermarium.tidy import bundles
+from hermarium.tidy.undo import bundles
 from tests.support.model_server import Reply
 from tests.tidy.homes import REQUEST, session, tables
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermarium.harnesses.source import Entry, Listing, Said, Source, Survey, ToolResult, Transcript
+from hermarium.harnesses.source import Listing, ParsedMessage, ParsedRow, Source, Survey, ToolResult, Transcript
 from hermarium.model import COMPACTION, Message, Row, Session, ToolCall, Usage
 from hermarium.sync import sync
 from tests.support import JUNE_22, servers
@@ -61,7 +61,7 @@ class OtherHarness(Source):
 
     def read(self, listing, cursor):
         def said(role, text, **fields):
-            return {"says": [Said(Message(role=role, text=text, at=JUNE_22, **fields))]}
+            return {"says": [ParsedMessage(Message(role=role, text=text, at=JUNE_22, **fields))]}
 
         entries = [
             said("human", "Fix it"),
@@ -78,7 +78,7 @@ class OtherHarness(Source):
         rows = (Row(key=str(number), at=JUNE_22 + number, role="event", fields="[]") for number in range(len(entries)))
         session = Session(id="other", channel="cli", started_at=JUNE_22)
         return Transcript(
-            session=session, entries=[Entry(row, **each) for row, each in zip(rows, entries, strict=True)]
+            session=session, entries=[ParsedRow(row, **each) for row, each in zip(rows, entries, strict=True)]
         )
 
 

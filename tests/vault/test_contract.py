@@ -11,8 +11,8 @@ from hermarium.vault import OWNER, Scope, Vault, schema
 from hermarium.vault.queries import records
 from hermarium.vault.queries.bots import last_change
 from hermarium.vault.queries.sessions import find_session
-from hermarium.vault.registry import enrol
-from hermarium.vault.writer import write_batch
+from hermarium.vault.writing.registry import enrol
+from hermarium.vault.writing.writer import write_batch
 from tests.support import JUNE_22, servers
 
 AWKWARD = "NUL \0, a lone \ud83d, 桂林 and 🙂"

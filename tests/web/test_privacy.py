@@ -8,7 +8,7 @@ import segno
 from playwright.sync_api import expect
 
 from hermarium.ops.tokens import create_token
-from hermarium.vault.tokens import remove_token
+from hermarium.vault.owner.tokens import remove_token
 from tests.support import JUNE_22
 from tests.support.pages import JUNE_22_PAGE, crawl, links_in, text_of
 

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from hermarium.addresses import server_address
 from hermarium.bridge import local
-from hermarium.bridge.shelf import Shelf
+from hermarium.bridge.json_store import JsonStore
 from hermarium.errors import BadRequest, HermariumError, NotFound
 from hermarium.harnesses.hermes import homes
 from hermarium.harnesses.hermes.serve import Unreachable, process
@@ -76,7 +76,7 @@ def connect_locally(folder: Path, profile: str | None, name: str | None) -> Heal
             f"It has: {', '.join(found) or 'none. Set HERMES_HOME to its folder'}."
         )
     root = source.home if source.profile == homes.ROOT_PROFILE else source.home.parent.parent
-    if any(each.root not in ("", str(root)) for each in _shelf(folder).whatever_is_readable().values()):
+    if any(each.root not in ("", str(root)) for each in _store(folder).whatever_is_readable().values()):
         raise HermariumError("A local connection to another Hermes folder exists. Remove it first, with --remove.")
     name, program = name or _name_for("local", profile), process.find_program()
     try:
@@ -87,15 +87,15 @@ def connect_locally(folder: Path, profile: str | None, name: str | None) -> Heal
 
 
 def remove(folder: Path, name: str) -> str:
-    name = _named(_shelf(folder).read(), name).name
-    with _shelf(folder).changing() as stored:
+    name = _named(_store(folder).read(), name).name
+    with _store(folder).changing() as stored:
         stored.pop(name, None)
     _stop_unused_server(folder)
     return name
 
 
 def choose(folder: Path, name: str | None) -> Connection | None:
-    stored = _shelf(folder).read()
+    stored = _store(folder).read()
     if name:
         return _named(stored, name)
     if len(stored) > 1:
@@ -109,7 +109,7 @@ def choose(folder: Path, name: str | None) -> Connection | None:
 def check_connections(folder: Path) -> list[Health]:
     """Tries each one, and starts and stores nothing."""
     checked = []
-    for connection in _shelf(folder).read().values():
+    for connection in _store(folder).read().values():
         try:
             with closing(Server(*address_of(folder, connection), connection.profile)) as server:
                 checked.append(_health(connection, True, _try(server)))
@@ -134,13 +134,13 @@ def address_of(folder: Path, connection: Connection, *, start: bool = False) -> 
 @contextmanager
 def amending(folder: Path, connection: Connection) -> Iterator[Connection]:
     """The stored record. If it has been replaced meanwhile, changes go nowhere."""
-    with _shelf(folder).changing() as stored:
+    with _store(folder).changing() as stored:
         same = stored.get(connection.name)
         yield same if same and (same.url, same.profile) == (connection.url, connection.profile) else connection
 
 
 def secrets_in(folder: Path) -> list[str]:
-    stored = _shelf(folder).whatever_is_readable().values()
+    stored = _store(folder).whatever_is_readable().values()
     return [*local.tokens(folder), *(secret for each in stored for secret in each.credential.secrets())]
 
 
@@ -148,7 +148,7 @@ def _add(folder: Path, connection: Connection) -> Health:
     with closing(Server(*address_of(folder, connection, start=True), connection.profile)) as server:
         summary = _try(server)
         connection.landmarks = [each.id for each in server.recent(LANDMARKS)]
-    with _shelf(folder).changing() as stored:
+    with _store(folder).changing() as stored:
         stored[connection.name] = connection
     _stop_unused_server(folder)
     return _health(connection, True, summary)
@@ -162,7 +162,7 @@ def _try(server: Server) -> str:
 
 
 def _stop_unused_server(folder: Path) -> None:
-    if all(each.url for each in _shelf(folder).whatever_is_readable().values()):
+    if all(each.url for each in _store(folder).whatever_is_readable().values()):
         local.stop(folder)
 
 
@@ -181,5 +181,5 @@ def _health(connection: Connection, ok: bool, summary: str) -> Health:
     return Health(name=connection.name, url=connection.url, profile=connection.profile, ok=ok, summary=summary)
 
 
-def _shelf(folder: Path) -> Shelf[Connection]:
-    return Shelf(folder, "connections", Connection)
+def _store(folder: Path) -> JsonStore[Connection]:
+    return JsonStore(folder, "connections", Connection)

@@ -4,19 +4,19 @@ import time
 
 from msgspec import Struct
 
+from hermarium.bridge.json_store import lock
 from hermarium.bridge.link import Link, Request
-from hermarium.bridge.shelf import lock
 from hermarium.codec import stable_id
 from hermarium.errors import BadRequest, NotFound
 from hermarium.harnesses.hermes.serve.channel import Channel, Occupied, Refused
-from hermarium.harnesses.hermes.serve.rest import TELEGRAM, Conversation, Server
+from hermarium.harnesses.hermes.serve.rest import TELEGRAM, RemoteConversation, Server
 from hermarium.harnesses.hermes.serve.turns import is_mid_turn, said_in
 
 _RETRY_WINDOW = 600  # For so long, the same words fetch a reply that nobody has collected.
 _FOREIGN_TURN = 600  # For so long, a turn that stands unfinished may be running in another Hermes process.
 
 
-class Letter(Struct, frozen=True):
+class OutgoingMessage(Struct, frozen=True):
     id: str
     text: str
     conversation: str | None  # As the agent named it. None is its own.
@@ -25,7 +25,7 @@ class Letter(Struct, frozen=True):
     def digest(self) -> str:
         return stable_id(self.text)
 
-    def repeats(self, earlier: "Letter | Request") -> bool:
+    def repeats(self, earlier: "OutgoingMessage | Request") -> bool:
         """A retry may name the conversation that the first try's result gave."""
         places = [earlier.conversation, *([earlier.named] if isinstance(earlier, Request) else [])]
         return self.digest == earlier.digest and self.conversation in places
@@ -42,28 +42,28 @@ def marker(request_id: str) -> str:
     return f"request {request_id}]"
 
 
-class Courier:
+class Submitter:
     def __init__(self, link: Link, server: Server, channel: Channel) -> None:
         self._link, self._server, self._channel = link, server, channel
         self.request: Request | None = None  # Set from the moment at which Hermes may have the message.
 
-    def deliver(self, letter: Letter) -> Request:
-        """The new request, or the earlier one that this letter repeats."""
+    def deliver(self, outgoing: OutgoingMessage) -> Request:
+        """The new request, or the earlier one that this message repeats."""
         # Between the look and the submit, no other bridge on this machine may send.
         with lock(self._link.folder, f"sending-{stable_id(self._server.url)}"):
-            self.request = self._repeated(letter)
+            self.request = self._repeated(outgoing)
             if self.request:
                 return self.request
-            target = self._named(letter.conversation) if letter.conversation else self._own()
+            target = self._named(outgoing.conversation) if outgoing.conversation else self._own()
             try:
-                return self._submit(letter, target)
+                return self._submit(outgoing, target)
             except Occupied:
                 raise NotNow("busy", target.id if target else None) from None
 
-    def _repeated(self, letter: Letter) -> Request | None:
+    def _repeated(self, outgoing: OutgoingMessage) -> Request | None:
         requests = self._link.notes().requests
         for request in reversed(requests):
-            if letter.repeats(request) and not request.collected:
+            if outgoing.repeats(request) and not request.collected:
                 latest = [each for each in requests if each.conversation == request.conversation][-1]
                 recent = time.time() - request.at < _RETRY_WINDOW
                 return request if recent or (request is latest and self._is_running(request.conversation)) else None
@@ -75,7 +75,7 @@ class Courier:
         except NotFound:
             return False
 
-    def _own(self) -> Conversation | None:
+    def _own(self) -> RemoteConversation | None:
         """None where it has to be made: there was none, or the owner has deleted or archived it."""
         session = self._link.notes().conversation
         try:
@@ -84,7 +84,7 @@ class Courier:
             return None
         return None if own and own.archived else own
 
-    def _named(self, name: str) -> Conversation:
+    def _named(self, name: str) -> RemoteConversation:
         if name.lower() != TELEGRAM:
             return self._server.conversation(name)
         threads = {each.chat: each for each in reversed(self._server.recent(50, TELEGRAM))}
@@ -95,30 +95,30 @@ class Courier:
             raise BadRequest(f"This bot has {len(threads)} Telegram chats. Name one by its id: {ids}.")
         return self._server.conversation(threads.popitem()[1].id)
 
-    def _submit(self, letter: Letter, target: Conversation | None) -> Request:
+    def _submit(self, outgoing: OutgoingMessage, target: RemoteConversation | None) -> Request:
         label = self._link.agent.label
         if target:
-            self._require_idle(target, own=not letter.conversation)
+            self._require_idle(target, own=not outgoing.conversation)
             self._channel.resume(session := target.id)
         else:
             self._server.recent(1)  # 0.19 would put the conversation of an unknown profile into another.
-            session = self._channel.create(f"Agent · {label} · {letter.id[:4]}")  # Hermes drops a repeated title.
+            session = self._channel.create(f"Agent · {label} · {outgoing.id[:4]}")  # Hermes drops a repeated title.
         request = Request(
-            id=letter.id,
-            digest=letter.digest,
-            named=letter.conversation,
+            id=outgoing.id,
+            digest=outgoing.digest,
+            named=outgoing.conversation,
             conversation=session,
             at=time.time(),
             rows_before=target.size if target else 0,
             on_gateway=bool(target and target.on_gateway),
         )
         with self._link.noting() as notes:  # First, so that a retry after a crash can't send it twice.
-            notes.conversation = notes.conversation if letter.conversation else session
+            notes.conversation = notes.conversation if outgoing.conversation else session
             notes.requests.append(request)
         self.request = request
         try:
             request.queued = self._channel.submit(
-                f"[Sent by a coding agent, {label}; {marker(letter.id)}\n\n{letter.text}"
+                f"[Sent by a coding agent, {label}; {marker(outgoing.id)}\n\n{outgoing.text}"
             )
         except Refused:
             self.request = None
@@ -129,7 +129,7 @@ class Courier:
             self._link.amend(request.id, queued=True)
         return request
 
-    def _require_idle(self, target: Conversation, *, own: bool) -> None:
+    def _require_idle(self, target: RemoteConversation, *, own: bool) -> None:
         """The server sees only its own turns. Those of a gateway or a terminal show in the rows."""
         if not own and is_mid_turn(says := said_in(self._server.rows(target.id)[1])):
             last = says[-1].message

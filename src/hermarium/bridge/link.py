@@ -10,7 +10,7 @@ from msgspec import Struct
 from hermarium.bridge import connections
 from hermarium.bridge.access import Agent
 from hermarium.bridge.connections import Connection
-from hermarium.bridge.shelf import Shelf
+from hermarium.bridge.json_store import JsonStore
 from hermarium.harnesses.hermes.serve.rest import Credential, Server
 
 _REQUESTS_KEPT = 50
@@ -42,7 +42,7 @@ class Link:
     def __init__(self, folder: Path, connection: Connection, agent: Agent) -> None:
         self.folder, self.connection, self.agent = folder, connection, agent
         self.key = f"{agent.identity} -> {connection.name} {connection.profile or ''}".strip()
-        self._shelf = Shelf(folder, "agents", Notes)
+        self._store = JsonStore(folder, "agents", Notes)
 
     def server(self, *, start: bool = False) -> Server:
         url, credential = connections.address_of(self.folder, self.connection, start=start)
@@ -52,11 +52,11 @@ class Link:
         return server
 
     def notes(self) -> Notes:
-        return self._shelf.whatever_is_readable().get(self.key, Notes())
+        return self._store.whatever_is_readable().get(self.key, Notes())
 
     @contextmanager
     def noting(self) -> Iterator[Notes]:
-        with self._shelf.changing() as agents:
+        with self._store.changing() as agents:
             notes = agents.setdefault(self.key, Notes())
             yield notes
             del notes.requests[:-_REQUESTS_KEPT]

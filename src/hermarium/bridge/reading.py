@@ -3,10 +3,10 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from hermarium.bridge.screen import MOST_TOOLS, Screen
+from hermarium.bridge.masking import MOST_TOOLS, Masker
 from hermarium.bridge.sources import Carrying, Source
 from hermarium.errors import NotFound
-from hermarium.harnesses.hermes.serve.rest import TELEGRAM, Conversation
+from hermarium.harnesses.hermes.serve.rest import TELEGRAM, RemoteConversation
 from hermarium.model import COMPACTION, Message, ToolCall
 
 RECENT = 10
@@ -14,27 +14,27 @@ MOST_MESSAGES = 100
 _BUDGET, _LONGEST_MESSAGE, _LONGEST_NOTICE = 24_000, 8000, 300
 
 
-def landmarks(source: Source, own: str | None, screen: Screen) -> list[str]:
+def landmarks(source: Source, own: str | None, masker: Masker) -> list[str]:
     threads = source.recent(1, TELEGRAM)
     mine = _existing(source, own)
     return [
-        f"Telegram thread: {described(threads[0], screen) if threads else 'none'}",
-        f"Your conversation: {described(mine, screen) if mine else 'none yet'}",
+        f"Telegram thread: {described(threads[0], masker) if threads else 'none'}",
+        f"Your conversation: {described(mine, masker) if mine else 'none yet'}",
     ]
 
 
-def listing(heading: str, conversations: list[Conversation], screen: Screen) -> list[str]:
-    return [f"{heading}:{' none' * (not conversations)}", *(f"- {described(each, screen)}" for each in conversations)]
+def listing(heading: str, conversations: list[RemoteConversation], masker: Masker) -> list[str]:
+    return [f"{heading}:{' none' * (not conversations)}", *(f"- {described(each, masker)}" for each in conversations)]
 
 
-def described(conversation: Conversation, screen: Screen) -> str:
+def described(conversation: RemoteConversation, masker: Masker) -> str:
     parts = [conversation.id, conversation.channel, _moment(conversation.last_at), conversation.title or "untitled"]
-    return screen.line(" · ".join(parts), 240)
+    return masker.line(" · ".join(parts), 240)
 
 
-def transcript(source: Source, name: str | None, own: str | None, last: int, screen: Screen) -> list[str]:
+def transcript(source: Source, name: str | None, own: str | None, last: int, masker: Masker) -> list[str]:
     """Without a name, the agent's own conversation, or else the most recent."""
-    last, heading = min(max(last, 1), MOST_MESSAGES), "Conversation"
+    last, heading = min(max(last, 1), MOST_MESSAGES), "RemoteConversation"
     if name and name.lower() != TELEGRAM:
         conversation = source.conversation(name)
     elif not name and (mine := _existing(source, own)):
@@ -43,42 +43,42 @@ def transcript(source: Source, name: str | None, own: str | None, last: int, scr
         conversation, heading = found[0], "Telegram thread" if name else "You have no conversation yet. The latest is"
     else:
         raise NotFound(f"This bot has no {'Telegram thread' if name else 'conversation'} yet.")
-    blocks = _newest_first(source.messages(conversation.id, last), last, screen)
-    return [f"{heading}: {described(conversation, screen)}", *(blocks[::-1] or ["It has no messages."])]
+    blocks = _newest_first(source.messages(conversation.id, last), last, masker)
+    return [f"{heading}: {described(conversation, masker)}", *(blocks[::-1] or ["It has no messages."])]
 
 
-def _newest_first(messages: list[Carrying], last: int, screen: Screen) -> list[str]:
+def _newest_first(messages: list[Carrying], last: int, masker: Masker) -> list[str]:
     blocks, calls, room = list[str](), list[ToolCall](), _BUDGET
     for message, files in reversed(messages):
         calls[:0] = message.tool_calls
         if not (message.text or files):
             continue
-        block = "\n".join([_said(message, files, screen), *_tool_lines(calls, screen)])
+        block = "\n".join([_said(message, files, masker), *_tool_lines(calls, masker)])
         calls = []
         if (room := room - len(block)) < 0 and blocks:
             return [*blocks, "[Earlier messages are left out, for size.]"]
         blocks.append(block)
         if len(blocks) == last:
             break
-    return blocks + _tool_lines(calls, screen)[::-1]
+    return blocks + _tool_lines(calls, masker)[::-1]
 
 
-def _said(message: Message, files: list[str], screen: Screen) -> str:
+def _said(message: Message, files: list[str], masker: Masker) -> str:
     if message.kind == COMPACTION:  # A summary may repeat what Hermes had recalled.
         return "[Hermes summarised the turns before this. hermes_search finds them.]"
-    speaker = {"human": screen.line(message.sender or "user", 60), "bot": "hermes", "notice": "notice"}[message.role]
-    text = screen.text(message.text, _LONGEST_NOTICE if message.role == "notice" else _LONGEST_MESSAGE)
-    carried = f" [files: {screen.line(', '.join(files))}]" if files else ""
+    speaker = {"human": masker.line(message.sender or "user", 60), "bot": "hermes", "notice": "notice"}[message.role]
+    text = masker.text(message.text, _LONGEST_NOTICE if message.role == "notice" else _LONGEST_MESSAGE)
+    carried = f" [files: {masker.line(', '.join(files))}]" if files else ""
     # Indented, so that no line of a message can pass as another speaker's.
     return f"[{_moment(message.at)}] {speaker}: {text}{carried}".replace("\n", "\n    ")
 
 
-def _tool_lines(calls: list[ToolCall], screen: Screen) -> list[str]:
+def _tool_lines(calls: list[ToolCall], masker: Masker) -> list[str]:
     skipped = [f"  [{len(calls) - MOST_TOOLS} earlier tools]"] if len(calls) > MOST_TOOLS else []
-    return [*skipped, *(f"  tool {run.line()}" for run in screen.tools(calls))]
+    return [*skipped, *(f"  tool {run.line()}" for run in masker.tools(calls))]
 
 
-def _existing(source: Source, session: str | None) -> Conversation | None:
+def _existing(source: Source, session: str | None) -> RemoteConversation | None:
     with suppress(NotFound):
         return source.conversation(session) if session else None
     return None

@@ -7,10 +7,10 @@ from collections import deque
 
 from msgspec import Struct
 
-from hermarium.bridge.delivery import Letter
-from hermarium.bridge.errand import LONGEST_REQUEST, Errand, Standing
+from hermarium.bridge.delivery import OutgoingMessage
 from hermarium.bridge.link import Link
-from hermarium.bridge.screen import MOST_TOOLS, Screen, ToolRun
+from hermarium.bridge.masking import MOST_TOOLS, Masker, ToolRun
+from hermarium.bridge.pending_send import LONGEST_REQUEST, PendingSend, SendState
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, HermariumError, NotFound, TooLarge
 
@@ -51,74 +51,74 @@ class Outcome(Struct, kw_only=True):
 
 class Sender:
     def __init__(self) -> None:
-        self._errands, self._lock = deque[Errand](maxlen=50), threading.Lock()
+        self._sends, self._lock = deque[PendingSend](maxlen=50), threading.Lock()
 
     def send(self, link: Link, text: str, conversation: str | None, wait: float, request_id: str | None) -> Outcome:
         began, wait = time.monotonic(), min(max(wait, 0), LONGEST_WAIT)
-        letter = Letter(secrets.token_hex(6), plain(text).strip(), conversation)
+        outgoing = OutgoingMessage(secrets.token_hex(6), plain(text).strip(), conversation)
         with self._lock:
-            errand = self._collecting(link, request_id) if request_id else self._sending(link, letter, wait)
-        errand.wait_until(lambda now: now.status or now.over, began + LONGEST_WAIT)
-        standing = errand.wait_until(lambda now: now.over or now.asking not in (None, errand.reported), began + wait)
-        errand.reported = standing.asking
-        if isinstance(standing.failure, HermariumError) and errand.request:
-            raise HermariumError(f"{standing.failure} The message may be running as request_id {errand.id}. {_COLLECT}")
-        if standing.failure:
-            raise standing.failure
-        unsent = bool(request_id and letter.text) and letter.digest != errand.subject.digest
-        return _outcome(errand, standing, unsent)
+            send = self._collecting(link, request_id) if request_id else self._sending(link, outgoing, wait)
+        send.wait_until(lambda now: now.status or now.over, began + LONGEST_WAIT)
+        state = send.wait_until(lambda now: now.over or now.asking not in (None, send.reported), began + wait)
+        send.reported = state.asking
+        if isinstance(state.failure, HermariumError) and send.request:
+            raise HermariumError(f"{state.failure} The message may be running as request_id {send.id}. {_COLLECT}")
+        if state.failure:
+            raise state.failure
+        unsent = bool(request_id and outgoing.text) and outgoing.digest != send.subject.digest
+        return _outcome(send, state, unsent)
 
     def confirm(self, link: Link, outcome: Outcome) -> None:
         """The agent has its answer, so from now on the same words are a new message."""
         if outcome.request_id and outcome.status in ("replied", "ended"):
             link.amend(outcome.request_id, collected=True)
 
-    def _sending(self, link: Link, letter: Letter, wait: float) -> Errand:
-        if not letter.text:
+    def _sending(self, link: Link, outgoing: OutgoingMessage, wait: float) -> PendingSend:
+        if not outgoing.text:
             raise BadRequest("Give the message as `text`, or a `request_id` to collect an earlier reply.")
-        if len(letter.text) > _LONGEST_TEXT:
+        if len(outgoing.text) > _LONGEST_TEXT:
             raise TooLarge(f"Nothing was sent: a message may have {_LONGEST_TEXT:,} characters. Shorten it.")
-        for errand in self._of(link):
-            if letter.repeats(errand.request or errand.subject) and not errand.standing.over:
-                return errand
-        return self._keep(Errand(link, letter, min(max(wait, 1), _WAIT_FOR_IDLE)))
+        for send in self._of(link):
+            if outgoing.repeats(send.request or send.subject) and not send.state.over:
+                return send
+        return self._keep(PendingSend(link, outgoing, min(max(wait, 1), _WAIT_FOR_IDLE)))
 
-    def _collecting(self, link: Link, request_id: str) -> Errand:
-        for errand in self._of(link):
-            if request_id in (errand.id, errand.subject.id) and not (errand.standing.failure and errand.request):
-                return errand
+    def _collecting(self, link: Link, request_id: str) -> PendingSend:
+        for send in self._of(link):
+            if request_id in (send.id, send.subject.id) and not (send.state.failure and send.request):
+                return send
         for request in link.notes().requests:
             if request.id == request_id:
-                return self._keep(Errand(link, request))
+                return self._keep(PendingSend(link, request))
         raise NotFound(
             "Nothing was sent: this agent has no such request_id. Leave it out to send a new message, "
             "or use hermes_read to see an old reply."
         )
 
-    def _of(self, link: Link) -> list[Errand]:
-        return [errand for errand in reversed(self._errands) if errand.link.key == link.key]
+    def _of(self, link: Link) -> list[PendingSend]:
+        return [send for send in reversed(self._sends) if send.link.key == link.key]
 
-    def _keep(self, errand: Errand) -> Errand:
-        self._errands.append(errand)
-        return errand
+    def _keep(self, send: PendingSend) -> PendingSend:
+        self._sends.append(send)
+        return send
 
 
-def _outcome(errand: Errand, standing: Standing, unsent: bool) -> Outcome:
-    screen, turn = Screen(errand.link.folder), standing.turn
+def _outcome(send: PendingSend, state: SendState, unsent: bool) -> Outcome:
+    masker, turn = Masker(send.link.folder), state.turn
     calls = turn.tools if turn else []
     notes = [
         "With a request_id nothing is sent, so this is about the earlier message." if unsent else None,
-        _CAUSES.get(standing.cause, _CAUSES["complete"]) if standing.cause else _NOTES.get(standing.status),
+        _CAUSES.get(state.cause, _CAUSES["complete"]) if state.cause else _NOTES.get(state.status),
         f"These are the last {MOST_TOOLS} of {len(calls)} tools." if len(calls) > MOST_TOOLS else None,
-        _RACE if errand.request and errand.request.queued else None,
-        _PHONE if errand.request and errand.request.on_gateway else None,
+        _RACE if send.request and send.request.queued else None,
+        _PHONE if send.request and send.request.on_gateway else None,
     ]
     return Outcome(
-        status=standing.status or "still_running",
-        conversation=standing.conversation,
-        request_id=None if standing.status in ("busy", "held") else errand.id,
-        reply=screen.text(turn.reply or "", _LONGEST_REPLY) if turn and standing.status == "replied" else None,
-        tools=screen.tools(calls),
-        asking=standing.asking and screen.text(standing.asking, LONGEST_REQUEST),
+        status=state.status or "still_running",
+        conversation=state.conversation,
+        request_id=None if state.status in ("busy", "held") else send.id,
+        reply=masker.text(turn.reply or "", _LONGEST_REPLY) if turn and state.status == "replied" else None,
+        tools=masker.tools(calls),
+        asking=state.asking and masker.text(state.asking, LONGEST_REQUEST),
         note=" ".join(filter(None, notes)) or None,
     )

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from hermarium.harnesses.hermes.serve.rest import Conversation, Server
+from hermarium.harnesses.hermes.serve.rest import RemoteConversation, Server
 from hermarium.harnesses.hermes.serve.turns import said_in
 from hermarium.model import Message
 
@@ -10,9 +10,9 @@ Carrying = tuple[Message, list[str]]  # A message, and the names of its files.
 
 
 class Source(Protocol):
-    def recent(self, limit: int, channel: str | None = None) -> list[Conversation]: ...
+    def recent(self, limit: int, channel: str | None = None) -> list[RemoteConversation]: ...
 
-    def conversation(self, session: str) -> Conversation:
+    def conversation(self, session: str) -> RemoteConversation:
         """Raises NotFound."""
 
     def messages(self, session: str, spoken: int) -> list[Carrying]:
@@ -23,10 +23,10 @@ class Live:
     def __init__(self, server: Server) -> None:
         self._server = server
 
-    def recent(self, limit: int, channel: str | None = None) -> list[Conversation]:
+    def recent(self, limit: int, channel: str | None = None) -> list[RemoteConversation]:
         return self._server.recent(limit, channel)
 
-    def conversation(self, session: str) -> Conversation:
+    def conversation(self, session: str) -> RemoteConversation:
         return self._server.conversation(session)
 
     def messages(self, session: str, spoken: int) -> list[Carrying]:

@@ -7,9 +7,9 @@ import click
 from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.codec import dumps
 from hermarium.history import links
-from hermarium.history import search as searching
 from hermarium.history.bots import bot_summaries
 from hermarium.history.sessions import RECENT, ShownMessage, ShownSession, list_sessions, show_session
+from hermarium.search import hits as searching
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 

@@ -10,7 +10,7 @@ from hermarium.ops import tokens
 from hermarium.remote import push as pushing
 from hermarium.remote.client import Outage, Server
 from hermarium.sync.follow import Follower
-from hermarium.vault.tokens import remove_token
+from hermarium.vault.owner.tokens import remove_token
 
 
 @click.command()

@@ -4,15 +4,15 @@ import click
 
 from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.errors import HermariumError
-from hermarium.tidy import compact as compacting
+from hermarium.llm import has_model
 from hermarium.tidy import memory, titles
-from hermarium.tidy import restore as restoring
 from hermarium.tidy import skill as skills
-from hermarium.tidy.clusters import clusters
-from hermarium.tidy.conversations import conversations, ids_of
-from hermarium.tidy.judge import MERGEABLE
-from hermarium.tidy.llm import has_model
+from hermarium.tidy.grouping.clusters import clusters
+from hermarium.tidy.grouping.conversations import conversations, ids_of
+from hermarium.tidy.grouping.judge import MERGEABLE
+from hermarium.tidy.merging import compact as compacting
 from hermarium.tidy.naming import shown_title
+from hermarium.tidy.undo import restore as restoring
 
 _apply = click.option("--apply", is_flag=True, help="Make the changes. Without it, nothing is changed.")
 _include_compacted = click.option("--include-compacted", is_flag=True, help="Also consider sessions that tidy wrote.")

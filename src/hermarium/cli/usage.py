@@ -6,8 +6,8 @@ from typing import get_args
 import click
 
 from hermarium.cli.console import Console, bot_option, with_console
-from hermarium.history.totals import Totals
-from hermarium.history.usage import Period, UsageReport, days_of, usage_report
+from hermarium.usage.report import Period, UsageReport, days_of, usage_report
+from hermarium.usage.totals import Totals
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _FIGURES = ["Calls", "Input", "Cache read", "Cache write", "Output", "Cache hits", "Cost"]

@@ -7,7 +7,7 @@ from typing import Any
 from hermarium.codec import dumps, plain
 from hermarium.harnesses import inline
 from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.source import Entry, Said, ToolResult
+from hermarium.harnesses.source import ParsedMessage, ParsedRow, ToolResult
 from hermarium.model import Message, Row, Session, ToolCall
 
 # What reading a record raises when its fields have other types than its harness gives them.
@@ -47,10 +47,10 @@ def entry_of(
     texts: Texts | None = None,
     messages: Sequence[Message] = (),
     results: Sequence[ToolResult] = (),
-) -> Entry:
+) -> ParsedRow:
     content = texts.lift() if texts else None
     row = Row(key=key, at=at, role=role, content=content, fields=dumps(record))
-    entry = Entry(row, [Said(message) for message in messages], list(results))
+    entry = ParsedRow(row, [ParsedMessage(message) for message in messages], list(results))
     if (messages or results) and ("base64" in row.fields or '"mimeType"' in row.fields):
         files = inline.take_from(record, "inbound" if role == "user" else "outbound")
         (entry.results[0].attachments if results else entry.says[-1].attachments).extend(files)
@@ -58,9 +58,9 @@ def entry_of(
     return entry
 
 
-def unreadable(key: str, at: float, stored: str | bytes, flaw: str) -> Entry:
+def unreadable(key: str, at: float, stored: str | bytes, flaw: str) -> ParsedRow:
     content = stored.decode("utf-8", "backslashreplace") if isinstance(stored, bytes) else stored
-    return Entry(Row(key=key, at=at, role="unreadable", content=content.rstrip("\r\n")), flaw=flaw)
+    return ParsedRow(Row(key=key, at=at, role="unreadable", content=content.rstrip("\r\n")), flaw=flaw)
 
 
 def misshapen(error: Exception) -> str:

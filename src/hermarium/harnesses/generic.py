@@ -12,10 +12,10 @@ from hermarium.codec import dumps, plain, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.entries import Keys, Texts, entry_of, id_of, notice, object_of, text_of, unreadable
-from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under
 from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.source import Entry, Source, Transcript
+from hermarium.harnesses.source import ParsedRow, Source, Transcript
 from hermarium.harnesses.times import epoch
 from hermarium.model import Message
 from hermarium.settings import GenericSource, Settings
@@ -46,7 +46,7 @@ class _Damage(dict[str, Any]):
     """Stands among a session's records for one that can't be read."""
 
 
-class Generic(FiledSource):
+class Generic(FileSource):
     harness = "generic"
     bytes_a_row = 400
 
@@ -96,7 +96,7 @@ class Generic(FiledSource):
         session.fields = dumps(head)
         return Transcript(session=session, entries=self._entries(path, records + filed, found.started_at))
 
-    def _entries(self, path: Path, records: list[Record], at: float) -> Iterator[Entry]:
+    def _entries(self, path: Path, records: list[Record], at: float) -> Iterator[ParsedRow]:
         keys = Keys()
         for record in records:
             if isinstance(record, _Damage):

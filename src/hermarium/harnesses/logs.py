@@ -11,9 +11,9 @@ from msgspec import Struct, field
 from hermarium.codec import dumps, loads, plain
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.entries import MISSHAPEN, misshapen, unreadable
-from hermarium.harnesses.filed import Found
+from hermarium.harnesses.file_source import Found
 from hermarium.harnesses.jsonl import Position, Record
-from hermarium.harnesses.source import Entry, Transcript
+from hermarium.harnesses.source import ParsedRow, Transcript
 from hermarium.model import Usage
 
 
@@ -39,7 +39,7 @@ class LogReader(ABC, Generic[State]):
         self.result = Transcript(session=found.session(), entries=())
 
     @abstractmethod
-    def entry(self, record: Record, key: str) -> Entry | None:
+    def entry(self, record: Record, key: str) -> ParsedRow | None:
         """None for a record of another session in the same file. `key` is for a record with no id of its own."""
 
     def can_resume(self, earlier: State) -> bool:
@@ -56,7 +56,7 @@ class LogReader(ABC, Generic[State]):
         session, state = self.result.session, self.state
         session.title, session.cwd, session.model, session.usage = state.title, state.cwd, state.model, state.totals
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[ParsedRow]:
         state = self.state
         for number, line, record in jsonl.lines(self.path, state.position):
             state.records += 1

@@ -38,7 +38,7 @@ class Attachment(Struct):
     vouched: bool = False  # The owner attached it, or the harness delivered it. Only then may it lie outside the cache.
 
 
-class Said(Struct):
+class ParsedMessage(Struct):
     message: Message
     identity: str | None = None  # The text that a copy of the row would repeat, if not the message's own.
     attachments: list[Attachment] = []
@@ -52,11 +52,11 @@ class ToolResult(Struct):
     attachments: list[Attachment] = []
 
 
-class Entry(Struct):
+class ParsedRow(Struct):
     """A row and what it means. Its key and time must be the same at every read, and unique in its session."""
 
     row: Row
-    says: list[Said] = []
+    says: list[ParsedMessage] = []
     results: list[ToolResult] = []
     extends: bool = False  # `says` goes on with the message before it: one reply that spans several rows.
     inherited: bool = False  # A copy of a row in `Listing.copies_from`. It says nothing new if the vault has that row.
@@ -67,7 +67,7 @@ class Transcript(Struct, kw_only=True):
     """`entries` may be lazy. Sync looks at the other fields again once they have run out."""
 
     session: Session
-    entries: Iterable[Entry]
+    entries: Iterable[ParsedRow]
     appended: bool = False  # Only what follows the cursor, though up to OVERLAP earlier rows may come first.
     cursor: str | None = None  # Handed to the next read.
     interrupted: bool = False  # The store changed under the read, so `entries` stopped early.

@@ -22,7 +22,7 @@ class _Camel(Struct, rename="camel", kw_only=True):
     bot_id: str
 
 
-class Conversation(_Camel, kw_only=True):
+class BundleConversation(_Camel, kw_only=True):
     title: str | None
     channel: str
     chat_id: str | None
@@ -80,7 +80,7 @@ def month_folder(day: date) -> str:
 
 
 def transcript_path(day: date) -> str:
-    return f"Conversation History/{month_folder(day)}/Conversation - {day:%d/%m/%Y}.md"
+    return f"BundleConversation History/{month_folder(day)}/BundleConversation - {day:%d/%m/%Y}.md"
 
 
 def file_path(file: File, day: date) -> str:
@@ -130,9 +130,9 @@ def _transcript(bot: str, day: date) -> DayTranscript:
     )
 
 
-def _conversation(session: StoredSession) -> Conversation:
+def _conversation(session: StoredSession) -> BundleConversation:
     chat = session.chat
-    return Conversation(
+    return BundleConversation(
         id=session.id,
         bot_id=session.bot,
         title=session.title,

@@ -13,7 +13,7 @@ from hermarium import days
 from hermarium.codec import dumps, json_object
 from hermarium.errors import NotFound
 from hermarium.history.bundle import bundle_json
-from hermarium.history.threads import Entry, conversation, entries_of
+from hermarium.history.threads import ThreadEntry, conversation, entries_of
 from hermarium.model import File
 from hermarium.redact import mask, mask_data
 from hermarium.vault import View
@@ -74,14 +74,14 @@ def write_bundle(view: View, selection: Selection, target: IO[bytes]) -> None:
     target.writelines(map(str.encode, pieces))
 
 
-def entries_on(view: View, selection: Selection, day: date) -> Iterator[Entry]:
+def entries_on(view: View, selection: Selection, day: date) -> Iterator[ThreadEntry]:
     before = None
     for ids in in_groups(selection.messages[day], _AT_ONCE):
         yield from entries_of(view, selection.bot.row_id, ids, before)
         before = ids[-1]
 
 
-def masked_entries(view: View, selection: Selection) -> Iterator[Entry]:
+def masked_entries(view: View, selection: Selection) -> Iterator[ThreadEntry]:
     """For another reader."""
     for day in selection.messages:
         for entry in entries_on(view, selection, day):

@@ -10,10 +10,10 @@ from msgspec import Struct
 from hermarium.history import links
 from hermarium.history.calendar import daily_counts, today
 from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
-from hermarium.history.totals import Totals
-from hermarium.history.usage import bot_usage
 from hermarium.model import File, Problem
 from hermarium.redact import mask
+from hermarium.usage.report import bot_usage
+from hermarium.usage.totals import Totals
 from hermarium.vault import View
 from hermarium.vault.queries import activity, files
 from hermarium.vault.queries.bots import StoredBot, all_bots, problems_by_bot

@@ -36,7 +36,7 @@ class Window(NamedTuple):
     last: bool = False
 
 
-class Entry(Struct, kw_only=True):
+class ThreadEntry(Struct, kw_only=True):
     message: Message
     text: str  # Without the tags that sent its files.
     files: list[File]
@@ -49,7 +49,7 @@ class Entry(Struct, kw_only=True):
 
 
 class Thread(Struct):
-    entries: list[Entry]
+    entries: list[ThreadEntry]
     earlier: bool
     later: bool
 
@@ -97,7 +97,7 @@ def conversation_thread(view: View, chain: Sequence[StoredSession], window: Wind
     return _page(view, chain[0].bot_id, threads.of_sessions(view, chain), window)
 
 
-def entries_of(view: View, bot_id: int, ids: Sequence[int], before: int | None = None) -> list[Entry]:
+def entries_of(view: View, bot_id: int, ids: Sequence[int], before: int | None = None) -> list[ThreadEntry]:
     """`before` is the message that precedes them in their thread."""
     messages = records.messages_with_ids(view, ids)
     previous = next(iter(records.messages_with_ids(view, [before], with_tools=False)), None) if before else None
@@ -113,7 +113,7 @@ def entries_of(view: View, bot_id: int, ids: Sequence[int], before: int | None =
     for message in messages:
         day = days.day_of(message.at, view.zone)
         entries.append(
-            Entry(
+            ThreadEntry(
                 message=message,
                 text=split_deliveries(message.text, delivered=False)[0]
                 if message.role == "bot" and files[message.id]

@@ -16,7 +16,7 @@ from hermarium.codec import plain
 from hermarium.errors import NotFound
 from hermarium.history.bundle import file_path, month_folder
 from hermarium.history.export import Format, Selection, entries_on
-from hermarium.history.threads import Entry
+from hermarium.history.threads import ThreadEntry
 from hermarium.vault import View
 
 Tree = Iterable[tuple[str, Iterable[bytes]]]
@@ -104,7 +104,7 @@ def _transcript(view: View, selection: Selection, day: date, paths: Mapping[str,
             yield "*The context was compressed here.*"
 
 
-def _body(entry: Entry, paths: Mapping[str, str]) -> Iterator[str]:
+def _body(entry: ThreadEntry, paths: Mapping[str, str]) -> Iterator[str]:
     if entry.text:
         yield _quoted(entry.text)
     items = [f"- Tool: {_literal(call.name)}{' (failed)' * call.failed}" for call in entry.message.tool_calls]

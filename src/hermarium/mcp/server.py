@@ -20,7 +20,7 @@ from hermarium.errors import HermariumError
 from hermarium.mcp import tools
 
 if TYPE_CHECKING:
-    from hermarium.bridge.desk import Desk
+    from hermarium.bridge.service import BridgeService
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any]
@@ -33,7 +33,7 @@ _BUG = "Hermarium failed unexpectedly. The user can find the cause in this serve
 class _Handlers:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._desks: dict[str, Desk] = {}
+        self._desks: dict[str, BridgeService] = {}
 
     async def list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         offered = tools.offered(self._access.may_send(_client_of(context)))
@@ -41,39 +41,39 @@ class _Handlers:
 
     async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         client = _client_of(context)
-        desk = self._desk(client)
+        service = self._desk(client)
         try:
             arguments = tools.parse(call.name, call.arguments or {}, self._access.may_send(client))
-            return await _answer(context, desk, arguments)
+            return await _answer(context, service, arguments)
         except HermariumError as error:
-            return _result(desk.screen().text(str(error), _LONGEST_ERROR), is_error=True)
+            return _result(service.masker().text(str(error), _LONGEST_ERROR), is_error=True)
         except Exception:
-            print(desk.screen().whole(traceback.format_exc()), file=sys.stderr)
+            print(service.masker().whole(traceback.format_exc()), file=sys.stderr)
             return _result(_BUG, is_error=True)
 
-    def _desk(self, client: str) -> "Desk":
-        from hermarium.bridge.desk import Desk
+    def _desk(self, client: str) -> "BridgeService":
+        from hermarium.bridge.service import BridgeService
 
         if client not in self._desks:
-            self._desks[client] = Desk(self._access, client)
+            self._desks[client] = BridgeService(self._access, client)
         return self._desks[client]
 
 
-async def _answer(context: Context, desk: "Desk", given: tools.Arguments) -> types.CallToolResult:
+async def _answer(context: Context, service: "BridgeService", given: tools.Arguments) -> types.CallToolResult:
     match given:
         case tools.Send():
             conversation, request_id = given.conversation.strip() or None, given.request_id.strip() or None
             outcome = await _with_progress(
-                context, partial(desk.send, given.text, conversation, given.wait_seconds, request_id)
+                context, partial(service.send, given.text, conversation, given.wait_seconds, request_id)
             )
-            desk.confirm(outcome)  # Never reached if the client has given up, so that its retry gets this reply.
+            service.confirm(outcome)  # Never reached if the client has given up, so that its retry gets this reply.
             return _result(dumps(outcome), structured_content=msgspec.to_builtins(outcome))
         case tools.Read():
-            work = partial(desk.read, given.conversation.strip() or None, given.last)
+            work = partial(service.read, given.conversation.strip() or None, given.last)
         case tools.Search():
-            work = partial(desk.search, given.query)
+            work = partial(service.search, given.query)
         case _:
-            work = partial(desk.conversations)
+            work = partial(service.conversations)
     return _result(await _with_progress(context, work))
 
 

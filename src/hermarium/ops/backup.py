@@ -13,8 +13,8 @@ from hermarium.ops.tokens import leave_token_hash
 from hermarium.settings import read_yaml
 from hermarium.vault import Vault
 from hermarium.vault.backends.sqlite import FILE_NAME
-from hermarium.vault.blobs import pieces_of
-from hermarium.vault.copying import copy_vault
+from hermarium.vault.storage.blobs import pieces_of
+from hermarium.vault.upkeep.copying import copy_vault
 
 _NOT_COPIED_AS_FILES = (f"{FILE_NAME}*", "blobs", "drafts", "*.lock", ".draft-*", "last-sync", "token")
 

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from hermarium.sync import sync_lock
-from hermarium.vault import OWNER, Vault, VaultError, integrity
+from hermarium.vault import OWNER, Vault, VaultError
+from hermarium.vault.upkeep import integrity
 
 
 class Fault(Struct):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from hermarium import harnesses
 from hermarium.codec import json_object, plain
 from hermarium.errors import BadRequest, NotFound, SourceError
-from hermarium.harnesses.source import Entry, Listing, Source
+from hermarium.harnesses.source import Listing, ParsedRow, Source
 from hermarium.model import Problem
 from hermarium.redact import mask_data
 from hermarium.settings import Settings
@@ -148,7 +148,7 @@ def _inspected(source: Source, listing: Listing, records: int) -> Inspected:
     return Inspected(listing.id, mask_data(session), mask_data(shown))
 
 
-def _side_by_side(entry: Entry) -> dict[str, Any]:
+def _side_by_side(entry: ParsedRow) -> dict[str, Any]:
     row = entry.row
     read = [msgspec.to_builtins(said.message) for said in entry.says]
     read += [{"result_of": each.call_id, "text": each.text, "failed": each.failed} for each in entry.results]

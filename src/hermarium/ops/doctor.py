@@ -8,14 +8,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hermarium import harnesses
+from hermarium import harnesses, llm
 from hermarium.bridge.connections import check_connections
 from hermarium.days import DAY
 from hermarium.errors import HermariumError
 from hermarium.redact import mask
 from hermarium.sync import last_synced
 from hermarium.sync.importer import source_errors
-from hermarium.tidy import llm
 from hermarium.trace.capture import capture_statuses
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import all_bots, problems_by_bot

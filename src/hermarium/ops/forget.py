@@ -11,9 +11,9 @@ from hermarium.errors import BadRequest
 from hermarium.history.bots import bot_row_id
 from hermarium.model import Tombstone
 from hermarium.sync import sync_lock
-from hermarium.tidy.forgetting import forget_sessions
+from hermarium.tidy.undo.forgetting import forget_sessions
 from hermarium.vault import OWNER, Vault, View
-from hermarium.vault.forgetting import erase, sweep
+from hermarium.vault.owner.forgetting import erase, sweep
 from hermarium.vault.queries.bots import all_bots
 from hermarium.vault.queries.changes import merges_of
 from hermarium.vault.queries.sessions import bot_of_message, find_session

@@ -14,8 +14,8 @@ from hermarium.errors import BadRequest, NotFound
 from hermarium.history.sessions import moment
 from hermarium.settings import stored_once
 from hermarium.vault import OWNER, Scope, Vault
+from hermarium.vault.owner.tokens import add_token, hashed, scope_of_token, stored_tokens
 from hermarium.vault.queries.bots import all_bots, find_bot
-from hermarium.vault.tokens import add_token, hashed, scope_of_token, stored_tokens
 
 _EARLIER_TOKEN = "token.sha256"
 

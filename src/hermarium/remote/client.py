@@ -9,7 +9,7 @@ import msgspec
 from hermarium.addresses import server_address
 from hermarium.codec import dumps, json_object
 from hermarium.errors import HermariumError
-from hermarium.remote.protocol import PATH, Standing
+from hermarium.remote.protocol import PATH, ServerState
 
 T = TypeVar("T")
 
@@ -29,8 +29,8 @@ class Server:
             trust_env=self.url.startswith("https:"),  # Plain HTTP is loopback, and must not go through a proxy.
         )
 
-    def standing(self) -> Standing:
-        return self._ask("GET", "", None, Standing)
+    def server_state(self) -> ServerState:
+        return self._ask("GET", "", None, ServerState)
 
     def lacking(self, hashes: Iterable[str]) -> list[str]:
         return self._ask("POST", "/blobs", dumps(sorted(hashes)).encode(), list[str])

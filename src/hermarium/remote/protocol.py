@@ -59,7 +59,7 @@ class Receipt(Struct):
     files: int = 0
 
 
-class Standing(Struct):
+class ServerState(Struct):
     version: int
     cursors: dict[str, str | None]  # By bot key.
 

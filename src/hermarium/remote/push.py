@@ -16,13 +16,13 @@ from hermarium.errors import BadRequest
 from hermarium.model import Batch, Bot, Problem
 from hermarium.remote.client import Outage, Server
 from hermarium.remote.protocol import Delivery, Merge
-from hermarium.sync.outbox import WriterThread
+from hermarium.sync.batches import WriterThread
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries import changes
 from hermarium.vault.queries.bots import last_change, problems_by_bot
 from hermarium.vault.queries.changes import Point
-from hermarium.vault.registry import appearance_of
 from hermarium.vault.sql import in_groups
+from hermarium.vault.writing.registry import appearance_of
 
 _DELIVERY = 6_000_000  # Characters of text, about.
 _POLL, _RECHECK, _LONGEST_WAIT = 0.5, 600.0, 60.0
@@ -44,13 +44,13 @@ def connect(vault: Vault, url: str, token: str | None) -> Server:
     server = Server(url, token or remembered.read_text(encoding="utf-8"))
     if token:
         with suppress(Outage):
-            server.standing()
+            server.server_state()
         disk.write_durably(remembered, token.encode())
     return server
 
 
 def push(vault: Vault, server: Server) -> Pushed:
-    cursors, pushed = server.standing().cursors, Pushed()
+    cursors, pushed = server.server_state().cursors, Pushed()
     with vault.read(OWNER) as view, closing(WriterThread()) as sender:
         own = [
             _BotPush(view, server, sender, row, pushed)

@@ -9,13 +9,14 @@ from msgspec.structs import astuple, replace
 from hermarium.codec import loads, stable_id
 from hermarium.errors import BadRequest, Forbidden, TooLarge
 from hermarium.model import Batch, File, Message, Session
-from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, Standing
+from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, ServerState
 from hermarium.sync.files import media_type_of
-from hermarium.vault import Scope, Transaction, Vault, intake, schema
-from hermarium.vault.blobs import Blob
-from hermarium.vault.forgetting import erase, sweep
-from hermarium.vault.problems import record_problems
-from hermarium.vault.writer import write_batch
+from hermarium.vault import Scope, Transaction, Vault, schema
+from hermarium.vault.owner.forgetting import erase, sweep
+from hermarium.vault.storage.blobs import Blob
+from hermarium.vault.writing import intake
+from hermarium.vault.writing.problems import record_problems
+from hermarium.vault.writing.writer import write_batch
 
 
 def parse(body: bytes, kind: Any) -> Any:
@@ -28,8 +29,8 @@ def parse(body: bytes, kind: Any) -> Any:
         raise BadRequest(f"The body is not valid: {error}") from None
 
 
-def standing(vault: Vault, scope: Scope) -> Standing:
-    return Standing(VERSION, intake.cursors(vault, scope))
+def server_state(vault: Vault, scope: Scope) -> ServerState:
+    return ServerState(VERSION, intake.cursors(vault, scope))
 
 
 def receive_blob(vault: Vault, scope: Scope, sha256: str, content: Iterable[bytes]) -> Blob:

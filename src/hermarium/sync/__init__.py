@@ -16,11 +16,11 @@ from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
 from hermarium.harnesses.source import Source, Survey
 from hermarium.model import Problem, SyncReport
 from hermarium.sync import identity
+from hermarium.sync.batches import WriterThread
 from hermarium.sync.importer import Importer, source_errors
-from hermarium.sync.outbox import WriterThread
 from hermarium.vault import Vault
-from hermarium.vault.ledger import Ledger, local_bots
-from hermarium.vault.registry import apply_names
+from hermarium.vault.writing.registry import apply_names
+from hermarium.vault.writing.sync_state import SyncState, local_bots
 
 Progress = Callable[[int, int], None]  # Rows done, of how many.
 FOREVER = -1.0
@@ -32,7 +32,7 @@ class Busy(HermariumError):
 
 class _Pass(Struct):
     source: Source
-    ledger: Ledger
+    ledger: SyncState
     stamp: str | None
     survey: Survey
     importer: Importer
@@ -135,12 +135,12 @@ def _begin(
             survey = source.survey(bot.memo if bot else None)
     except SourceError as error:
         problem = Problem(str(source.home), str(error))
-        Ledger(vault, identity.enrolled(vault, source, None, bot)).conclude([problem], [], stamp=None)
+        SyncState(vault, identity.enrolled(vault, source, None, bot)).conclude([problem], [], stamp=None)
         report.errors.append(problem)
         return None
     if bot is None and (bot := identity.moved_bot(vault, source, survey, homeless)):
         homeless.remove(bot)
-    ledger = Ledger(vault, identity.enrolled(vault, source, survey, bot))
+    ledger = SyncState(vault, identity.enrolled(vault, source, survey, bot))
     return _Pass(source, ledger, None, survey, Importer(ledger, source, survey, writer), bot.audited if bot else None)
 
 
@@ -171,7 +171,7 @@ def _drain_spools(
         spool, its_pass = SpoolReader(vault.folder, Path(home)), by_bot.get(bot_id)
         imported = its_pass is not None and spool.folder.exists()
         if imported or has_captured(spool, ripe_only=ripe_only):
-            from hermarium.sync.capture import Drain  # Most runs have no use for it.
+            from hermarium.sync.capture.drain import Drain  # Most runs have no use for it.
 
             drain = Drain(vault, bot_id, spool)
             drain.run(imported=imported, ripe_only=ripe_only)

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
+from hermarium.derive import orphans
+from hermarium.derive.alignment.aligner import Aligner
+from hermarium.derive.alignment.matching import Item
+from hermarium.derive.alignment.runs import NEW, Verdict
+from hermarium.derive.generations import context_of, generations_of, items_of, said_in
 from hermarium.model import Row, Session
-from hermarium.sync import orphans
-from hermarium.sync.align import Aligner
-from hermarium.sync.generations import context_of, generations_of, items_of
-from hermarium.sync.matching import Item
 from hermarium.sync.parents import Parents
-from hermarium.sync.runs import NEW, Verdict
-from hermarium.sync.seen import SeenRows, said_in
+from hermarium.sync.seen import SeenRows
 
 _CLOCK_SLACK = 1.0
 _LIKELY_GENERATIONS = 3

@@ -1,16 +1,18 @@
 """Builds one session's messages from its rows: adds them, and amends those that later rows complete."""
 
-from hermarium.harnesses.source import Attachment, Said, ToolResult
+from hermarium.harnesses.source import Attachment, ParsedMessage, ToolResult
 from hermarium.model import Link, Message, MessageMark, Row
+from hermarium.sync.batches import BatchWriter
 from hermarium.sync.files import FileTaker
-from hermarium.sync.outbox import Outbox
-from hermarium.vault.ledger import Ledger
+from hermarium.vault.writing.sync_state import SyncState
 
 _STEP = 1000  # Between positions, which leaves room for a message that is found later.
 
 
 class Drafts:
-    def __init__(self, ledger: Ledger, outbox: Outbox, files: FileTaker, session: str, stored_as: int | None) -> None:
+    def __init__(
+        self, ledger: SyncState, outbox: BatchWriter, files: FileTaker, session: str, stored_as: int | None
+    ) -> None:
         self._ledger, self._outbox, self._files, self._session = ledger, outbox, files, session
         self._position = ledger.last_position(stored_as) if stored_as else 0
         self._unanswered: dict[str, list[Message | str]] = {}
@@ -22,7 +24,9 @@ class Drafts:
         self._amended: dict[str, Message | None] = {}
         self.count = 0
 
-    def add(self, said: Said, uid: str, row: Row, *, before: str | None = None, after: str | None = None) -> None:
+    def add(
+        self, said: ParsedMessage, uid: str, row: Row, *, before: str | None = None, after: str | None = None
+    ) -> None:
         """At the end of the session, or beside a message, which may be in the session that this one was copied from."""
         message = said.message
         message.id, message.session = uid, self._session
@@ -39,7 +43,7 @@ class Drafts:
         if said.attachments:
             self.attach(said.attachments, uid, message.at, message.session)
 
-    def extend(self, said: Said, uid: str) -> None:
+    def extend(self, said: ParsedMessage, uid: str) -> None:
         if message := self._amend(uid):
             more = said.message
             message.text = "\n\n".join(filter(None, [message.text, more.text]))
@@ -52,7 +56,7 @@ class Drafts:
             self._await_results(more, message)
             self.attach(said.attachments, uid, message.at)
 
-    def revise(self, said: Said, uid: str, *, keep: bool) -> bool:
+    def revise(self, said: ParsedMessage, uid: str, *, keep: bool) -> bool:
         """Take an edited row's message in place of the old one, unless that would lose words."""
         old, new = self._stored(uid), said.message
         if old is None:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from hermarium.codec import plain, stable_id
 from hermarium.harnesses.source import Attachment, Source
 from hermarium.model import File
-from hermarium.sync.outbox import Outbox
-from hermarium.vault.blobs import pieces_of
-from hermarium.vault.ledger import Ledger
+from hermarium.sync.batches import BatchWriter
+from hermarium.vault.storage.blobs import pieces_of
+from hermarium.vault.writing.sync_state import SyncState
 
 _UNKNOWN_TYPE = "application/octet-stream"
 # Python's own table, not the system's, so that a file has the same type on every machine.
@@ -38,7 +38,7 @@ def media_type_of(name: str, stated: str | None = None) -> str:
 
 
 class FileTaker:
-    def __init__(self, ledger: Ledger, source: Source, outbox: Outbox) -> None:
+    def __init__(self, ledger: SyncState, source: Source, outbox: BatchWriter) -> None:
         self._ledger, self._source, self._outbox = ledger, source, outbox
         self.changed: set[str] = set()
 

@@ -13,7 +13,7 @@ from hermarium.harnesses.source import Source
 from hermarium.redact import mask
 from hermarium.sync import Busy, has_captured, identity, note_synced, spool_of, sync
 from hermarium.vault import Vault
-from hermarium.vault.ledger import local_bots
+from hermarium.vault.writing.sync_state import local_bots
 
 _QUICKEST_POLL = 0.08
 _IDLE_SHARE = 0.005  # Of one core. A store whose stamp is slow to take is polled less often.

@@ -8,8 +8,8 @@ from hermarium.codec import plain, stable_id
 from hermarium.harnesses.source import Source, Survey
 from hermarium.model import Bot
 from hermarium.vault import Vault
-from hermarium.vault.ledger import Ledger, local_bots
-from hermarium.vault.registry import enrol
+from hermarium.vault.writing.registry import enrol
+from hermarium.vault.writing.sync_state import SyncState, local_bots
 
 
 def place_of(source: Source) -> tuple[str, str, str]:
@@ -25,7 +25,7 @@ def moved_bot(vault: Vault, source: Source, survey: Survey | None, homeless: Seq
     listed = {listing.id for listing in survey.listings} if survey else set()
 
     def shared(bot: Any) -> int:
-        return len(listed & Ledger(vault, bot.id).standings().keys()) if bot.harness == source.harness else 0
+        return len(listed & SyncState(vault, bot.id).standings().keys()) if bot.harness == source.harness else 0
 
     best = max(homeless, key=lambda bot: (shared(bot), bot.profile == source.profile), default=None)
     return best if best is not None and shared(best) else None

@@ -6,26 +6,26 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from hermarium.errors import SourceError
-from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
+from hermarium.harnesses.source import Listing, ParsedRow, Source, Survey, Transcript
 from hermarium.model import Problem, Prompt, Session
+from hermarium.sync.batches import BatchWriter, WriterThread
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
 from hermarium.sync.files import FileTaker
 from hermarium.sync.merge import Merge
-from hermarium.sync.outbox import Outbox, WriterThread
 from hermarium.sync.parents import Parents
 from hermarium.sync.seen import SeenRows
-from hermarium.vault.ledger import Bookmark, Ledger, Standing
+from hermarium.vault.writing.sync_state import ReadPosition, SessionState, SyncState
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
 _AUDITED_ROWS = 2000
-_UNFINISHED = Bookmark("", None)
+_UNFINISHED = ReadPosition("", None)
 
 
 class Importer:
-    def __init__(self, ledger: Ledger, source: Source, survey: Survey, writer: WriterThread) -> None:
+    def __init__(self, ledger: SyncState, source: Source, survey: Survey, writer: WriterThread) -> None:
         self._ledger, self._source, self._survey = ledger, source, survey
-        self._outbox = Outbox(ledger, writer)
+        self._outbox = BatchWriter(ledger, writer)
         self._files = FileTaker(ledger, source, self._outbox)
         self._standings = ledger.standings()
         self._rereads: set[str] = set()
@@ -100,7 +100,7 @@ class Importer:
         seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
         drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
 
-        def file_session(bookmark: Bookmark) -> None:
+        def file_session(bookmark: ReadPosition) -> None:
             outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
 
         contexts = Contexts(seen, session, self._parents, replays=replays)
@@ -119,7 +119,9 @@ class Importer:
                 more = f" (and {len(flaws) - 1} more)" if len(flaws) > 1 else ""
                 self._survey.events.append(Problem(f"session {listing.id}", f"{flaws[0]}{more}. The rest was read."))
         if self._add_prompts(transcript, seen) or seen.changed or listing.fingerprint != self._fingerprint(listing.id):
-            file_session(_UNFINISHED if transcript.interrupted else Bookmark(listing.fingerprint, transcript.cursor))
+            file_session(
+                _UNFINISHED if transcript.interrupted else ReadPosition(listing.fingerprint, transcript.cursor)
+            )
             self.sessions += 1
         if seen.whole:
             self._parents.remember(listing.id, seen.rows)
@@ -141,7 +143,7 @@ class Importer:
 def _guarded(source: Source, listing: Listing, cursor: str | None) -> Transcript:
     """Whatever goes wrong in reading one session, the others are still read."""
 
-    def guard(entries: Iterable[Entry]) -> Iterator[Entry]:
+    def guard(entries: Iterable[ParsedRow]) -> Iterator[ParsedRow]:
         with source_errors():
             yield from entries
 
@@ -161,11 +163,11 @@ def source_errors() -> Iterator[None]:
         raise SourceError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}") from error
 
 
-def _inherits(standing: Standing) -> bool:
+def _inherits(standing: SessionState) -> bool:
     return standing.relation in ("branch", "continuation")
 
 
-def _linked(session: Session, standing: Standing | None) -> Session:
+def _linked(session: Session, standing: SessionState | None) -> Session:
     """Hermes clears a child's link when it prunes the parent, which the vault still has."""
     if standing and standing.parent and (session.parent is None or _inherits(standing)):
         session.parent, session.relation = standing.parent, standing.relation

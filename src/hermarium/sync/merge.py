@@ -4,21 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat, tee
 
 from hermarium.codec import checksum, timed_id
-from hermarium.harnesses.source import Entry, Said, Transcript
+from hermarium.derive.alignment.matching import EMPTY_REPLY, Item, signature
+from hermarium.derive.alignment.runs import NEW, Verdict
+from hermarium.derive.generations import said_in
+from hermarium.harnesses.source import ParsedMessage, ParsedRow, Transcript
 from hermarium.model import COMPACTION, Link, LinkKind, Row
+from hermarium.sync.batches import BatchWriter
 from hermarium.sync.contexts import Contexts
 from hermarium.sync.drafts import Drafts
-from hermarium.sync.matching import EMPTY_REPLY, Item, signature
-from hermarium.sync.outbox import Outbox
-from hermarium.sync.runs import NEW, Verdict
-from hermarium.sync.seen import SeenRows, said_in
+from hermarium.sync.seen import SeenRows
 
 _NOTICES = ("notice", "summary")
-_Itemised = tuple[Entry, list[Item] | None]  # No items for a row that the vault already has.
+_Itemised = tuple[ParsedRow, list[Item] | None]  # No items for a row that the vault already has.
 
 
 class Merge:
-    def __init__(self, outbox: Outbox, seen: SeenRows, contexts: Contexts, drafts: Drafts, *, replays: bool) -> None:
+    def __init__(
+        self, outbox: BatchWriter, seen: SeenRows, contexts: Contexts, drafts: Drafts, *, replays: bool
+    ) -> None:
         self._outbox, self._seen, self._contexts, self._drafts, self._replays = outbox, seen, contexts, drafts, replays
         self.flaws: list[str] = []
         self._last_said = next((link for row in reversed(seen.rows) for link in reversed(said_in(row))), None)
@@ -36,7 +39,7 @@ class Merge:
         for fate in seen.changed_fates(continues=transcript.session.relation == "continuation"):
             self._drafts.mark(fate)
 
-    def _add_all(self, entries: Iterable[Entry], *, appended: bool) -> Iterator[None]:
+    def _add_all(self, entries: Iterable[ParsedRow], *, appended: bool) -> Iterator[None]:
         itemised: Iterable[_Itemised] = self._itemised(entries)
         few = None
         if appended and self._replays:
@@ -60,7 +63,7 @@ class Merge:
             if self._outbox.full and not (inside_copy or self._contexts.rewritten):
                 yield
 
-    def _itemised(self, entries: Iterable[Entry]) -> Iterator[_Itemised]:
+    def _itemised(self, entries: Iterable[ParsedRow]) -> Iterator[_Itemised]:
         rows, known = self._seen.rows, self._seen.by_identity
         after_compacted = bool(rows) and rows[-1].status == "compacted"
         for entry in entries:
@@ -74,7 +77,7 @@ class Merge:
             after_compacted = row.status == "compacted" or after_compacted
             yield entry, items
 
-    def _items(self, entry: Entry) -> list[Item]:
+    def _items(self, entry: ParsedRow) -> list[Item]:
         row, items = entry.row, []
         for index, said in enumerate(entry.says):
             if not said.aside:
@@ -89,7 +92,7 @@ class Merge:
                 items.append(Item(uid, kind, mark, row.at, joinable, row.status == "undone"))
         return items
 
-    def _add(self, entry: Entry, judged: list[tuple[Item, Verdict]]) -> None:
+    def _add(self, entry: ParsedRow, judged: list[tuple[Item, Verdict]]) -> None:
         row, copied = entry.row, bool(judged and judged[-1][1].originals)
         row.digest = _digest(row)
         if entry.flaw:
@@ -107,7 +110,7 @@ class Merge:
                 self._add_aside(row, index, said)
         self._seen.add(row, remember=self._replays or bool(self._seen.stored_as))
 
-    def _add_said(self, row: Row, said: Said, item: Item, verdict: Verdict) -> None:
+    def _add_said(self, row: Row, said: ParsedMessage, item: Item, verdict: Verdict) -> None:
         row.opens |= verdict.opens or (item.kind == "summary" and not self._replays)
         if verdict.originals:
             row.links += [Link(each.message, each.kind, each.signature, copy=True) for each in verdict.originals]
@@ -121,20 +124,20 @@ class Merge:
         self._last_said = row.links[-1]
         self._drafts.called_by(said.message, row.links[-1])
 
-    def _extend(self, row: Row, said: Said, begun: Link) -> None:
+    def _extend(self, row: Row, said: ParsedMessage, begun: Link) -> None:
         row.links.append(Link(begun.message, "aside", copy=begun.copy))
         self._drafts.called_by(said.message, begun)
         if not begun.copy:
             self._drafts.extend(said, begun.message)
 
-    def _add_aside(self, row: Row, index: int, said: Said) -> None:
+    def _add_aside(self, row: Row, index: int, said: ParsedMessage) -> None:
         mark = signature(False, said.message.text)
         uid = timed_id(row.at, self._seen.session, row.key, index, mark)
         if all(link.message != uid for link in row.links):
             row.links.append(Link(uid, "aside", mark))
             self._drafts.add(said, uid, row)
 
-    def _revisit(self, entry: Entry) -> None:
+    def _revisit(self, entry: ParsedRow) -> None:
         row, known = entry.row, self._seen.by_identity[entry.row.key, entry.row.at]
         row.digest, main = _digest(row), [said for said in entry.says if not said.aside]
         if row.digest == known.digest:
@@ -151,7 +154,7 @@ class Merge:
             if said.attachments and not link.copy:
                 self._drafts.attach(said.attachments, link.message, row.at)
 
-    def _revise(self, entry: Entry, main: list[Said]) -> None:
+    def _revise(self, entry: ParsedRow, main: list[ParsedMessage]) -> None:
         """An edited row's message takes the old one's place, or stands after it if that would lose words."""
         row, items = entry.row, self._items(entry)
         for said, item, old in zip(main, items, _counterparts(items, said_in(row)), strict=True):
@@ -185,7 +188,7 @@ def _digest(row: Row) -> int:
     return checksum(f"{row.role}\0{row.content}\0{row.fields}")
 
 
-def _kind(said: Said) -> LinkKind:
+def _kind(said: ParsedMessage) -> LinkKind:
     message = said.message
     if message.role == "notice":
         return "summary" if message.kind == COMPACTION else "notice"

@@ -3,15 +3,17 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from hermarium.model import Row, Session
-from hermarium.sync.outbox import Outbox
-from hermarium.vault.ledger import Ledger
+from hermarium.sync.batches import BatchWriter
+from hermarium.vault.writing.sync_state import SyncState
 
 _RECENT_SESSIONS = 8
 _MOST_CANDIDATES = 50
 
 
 class Parents:
-    def __init__(self, ledger: Ledger, outbox: Outbox, links: Mapping[str, str], vanished: Container[str]) -> None:
+    def __init__(
+        self, ledger: SyncState, outbox: BatchWriter, links: Mapping[str, str], vanished: Container[str]
+    ) -> None:
         """`links` lead from a session to the one that it copies from."""
         self._ledger, self._outbox, self._links, self.vanished = ledger, outbox, links, vanished
         self._awaited = set(links.values())

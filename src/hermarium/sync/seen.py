@@ -3,18 +3,15 @@
 from collections.abc import Collection, Iterator
 
 from hermarium.harnesses.source import OVERLAP
-from hermarium.model import Link, MessageMark, Row, RowMark, RowStatus
-from hermarium.sync.outbox import Outbox
-from hermarium.vault.ledger import Ledger
-
-
-def said_in(row: Row) -> list[Link]:
-    """The links that take part in alignment."""
-    return [link for link in row.links if link.kind not in ("result", "aside")]
+from hermarium.model import MessageMark, Row, RowMark, RowStatus
+from hermarium.sync.batches import BatchWriter
+from hermarium.vault.writing.sync_state import SyncState
 
 
 class SeenRows:
-    def __init__(self, ledger: Ledger, outbox: Outbox, session: str, stored_as: int | None, *, appended: bool) -> None:
+    def __init__(
+        self, ledger: SyncState, outbox: BatchWriter, session: str, stored_as: int | None, *, appended: bool
+    ) -> None:
         self._ledger, self._outbox, self.session, self.stored_as = ledger, outbox, session, stored_as
         self.whole = not appended  # Whether `rows` has all of the session's, or only the last.
         self.rows = self._load(2 * OVERLAP if appended else None)

@@ -8,17 +8,18 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from hermarium import disk
+from hermarium import disk, llm
 from hermarium.codec import stable_id
 from hermarium.errors import HermariumError
+from hermarium.llm import Model, ModelError, Unreachable
 from hermarium.redact import mask
-from hermarium.tidy import answers, archive, llm, places
-from hermarium.tidy.archive import Archive
-from hermarium.tidy.llm import Model, ModelError, Unreachable
-from hermarium.tidy.manifest import Change
+from hermarium.tidy import answers, places
 from hermarium.tidy.naming import has_words
+from hermarium.tidy.undo import archive
+from hermarium.tidy.undo.archive import Archive
+from hermarium.tidy.undo.manifest import Change
 from hermarium.vault import Vault
-from hermarium.vault.words import fold, words_of
+from hermarium.vault.index.words import fold, words_of
 
 INDEX = "HERMES_MEMORY.md"
 _MARK = "<!-- Written by `hermarium dream`, which replaces this file. -->"
@@ -44,7 +45,7 @@ class _Findings(Struct):
 Topics = dict[str, tuple[str, str]]  # A topic and its finding, by the topic's bare words.
 
 
-class Entry(Struct):
+class MemoryEntry(Struct):
     topic: str
     finding: str
     day: str
@@ -54,7 +55,7 @@ class Entry(Struct):
 
 class Dream(Struct):
     index: str
-    entries: list[Entry]
+    entries: list[MemoryEntry]
     left_out: int  # Older entries that the size limits had no room for.
     applied: bool
     errors: list[str]
@@ -69,7 +70,7 @@ def dream(vault: Vault, *, apply: bool = False) -> Dream:
     ):
         if model is None:
             raise HermariumError("`dream` needs a model. Set `llm.backend: openai_compatible` and `llm.base_url`.")
-        entries, errors = dict[str, Entry](), []
+        entries, errors = dict[str, MemoryEntry](), []
         for change in sorted(held.standing(), key=lambda each: (each.last_at, each.id)):
             path = held.digest_path(change)
             try:
@@ -108,7 +109,7 @@ def _sessions(change: Change) -> list[str]:
     return [*(each.session for each in change.sources), *filter(None, [change.merged])]
 
 
-def _absorb(vault: Vault, model: Model, change: Change, digest: str, entries: dict[str, Entry]) -> None:
+def _absorb(vault: Vault, model: Model, change: Change, digest: str, entries: dict[str, MemoryEntry]) -> None:
     def ask() -> Topics:
         words = set(words_of(fold(digest)))
         related = sorted(
@@ -123,7 +124,7 @@ def _absorb(vault: Vault, model: Model, change: Change, digest: str, entries: di
     for key, (topic, finding) in answers.remembered(vault, (_TASK, digest), _sessions(change), Topics, ask).items():
         slug = "-".join(filter(None, ["-".join(re.findall("[a-z0-9]+", key))[:40], stable_id(key)[:6]]))
         entries.pop(key, None)
-        entries[key] = Entry(re.sub(r"[\[\]]", "", topic), finding, day, _sessions(change), f"topics/{slug}.md")
+        entries[key] = MemoryEntry(re.sub(r"[\[\]]", "", topic), finding, day, _sessions(change), f"topics/{slug}.md")
 
 
 def _by_topic(findings: list[_Finding]) -> Topics:
@@ -137,11 +138,11 @@ def _by_topic(findings: list[_Finding]) -> Topics:
     return topics
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: MemoryEntry) -> str:
     return f"- [{entry.topic}]({entry.file}): {entry.finding} ({entry.day}, from {', '.join(entry.sources)})\n"
 
 
-def _within_limits(vault: Vault, newest_first: list[Entry]) -> list[Entry]:
+def _within_limits(vault: Vault, newest_first: list[MemoryEntry]) -> list[MemoryEntry]:
     limits, kept = vault.settings.memory, []
     room = limits.max_index_bytes - len(_HEADER.encode())
     for entry in newest_first[: limits.max_entries]:
@@ -151,7 +152,7 @@ def _within_limits(vault: Vault, newest_first: list[Entry]) -> list[Entry]:
     return kept
 
 
-def _write(folder: Path, entries: list[Entry]) -> None:
+def _write(folder: Path, entries: list[MemoryEntry]) -> None:
     files = {}
     for entry in entries:
         sources = "".join(f"- {session}\n" for session in entry.sources)

@@ -4,8 +4,8 @@ import re
 import textwrap
 
 from hermarium.redact import mask
-from hermarium.tidy.conversations import Conversation
-from hermarium.tidy.resends import first_request
+from hermarium.tidy.grouping.conversations import Candidate
+from hermarium.tidy.grouping.resends import first_request
 
 _LENGTH = 60
 _JUNK = re.compile(
@@ -36,7 +36,7 @@ def check_title(title: str) -> None:
         raise ValueError("the title must be one line of plain words")
 
 
-def derived_title(conversation: Conversation) -> str | None:
+def derived_title(conversation: Candidate) -> str | None:
     """The start of the first real request or, failing that, the longest thing that the person said."""
     index = first_request(conversation)
     said = [line.text for line in conversation.lines if line.human]
@@ -50,7 +50,7 @@ def derived_title(conversation: Conversation) -> str | None:
     return None if is_junk(title) else title
 
 
-def shown_title(conversation: Conversation) -> str:
+def shown_title(conversation: Candidate) -> str:
     """What to call a conversation in a list."""
     title = None if is_junk(conversation.title, conversation.id) else conversation.title
     return title or derived_title(conversation) or conversation.id

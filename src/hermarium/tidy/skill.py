@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermarium.errors import NotFound
 from hermarium.harnesses.hermes import homes, skills
-from hermarium.tidy.conversations import local_profiles
+from hermarium.tidy.grouping.conversations import local_profiles
 from hermarium.vault import View
 from hermarium.vault.queries.bots import find_bot
 

@@ -8,18 +8,20 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from hermarium import llm
 from hermarium.errors import HermariumError
 from hermarium.harnesses.hermes.writeback import holds, titles
 from hermarium.harnesses.hermes.writeback.database import check_writable, reading
 from hermarium.harnesses.hermes.writeback.titles import Rename
+from hermarium.llm import Model, ModelError, Unreachable
 from hermarium.redact import mask
-from hermarium.tidy import answers, archive, llm
-from hermarium.tidy.archive import Archive
-from hermarium.tidy.bundles import Bundle, Original
-from hermarium.tidy.conversations import Conversation, Profile, conversations, excerpt_length
-from hermarium.tidy.judge import shortened
-from hermarium.tidy.llm import Model, ModelError, Unreachable
+from hermarium.tidy import answers
+from hermarium.tidy.grouping.conversations import Candidate, Profile, conversations, excerpt_length
+from hermarium.tidy.grouping.judge import shortened
 from hermarium.tidy.naming import check_title, derived_title, is_junk
+from hermarium.tidy.undo import archive
+from hermarium.tidy.undo.archive import Archive
+from hermarium.tidy.undo.bundles import Bundle, Original
 from hermarium.vault import OWNER, Vault
 
 _TASK = """Give this session between a person and an assistant a title of 3 to 8 plain words, in its own language.
@@ -45,7 +47,7 @@ def rename_titles(vault: Vault, bot: str | None = None, *, apply: bool = False) 
     with archive.opened(vault) if apply else nullcontext() as held, llm.connected(vault.settings) as model:
         with vault.read(OWNER) as view:
             candidates = conversations(view, bot)
-        by_profile = defaultdict[Profile, dict[str, Conversation]](dict)
+        by_profile = defaultdict[Profile, dict[str, Candidate]](dict)
         for each in candidates:
             # Hermes lists a chain under the title of its last session.
             if each.in_hermes and is_junk((last := each.sessions[-1]).title, last.id):
@@ -54,7 +56,7 @@ def rename_titles(vault: Vault, bot: str | None = None, *, apply: bool = False) 
 
 
 def _rename(
-    vault: Vault, held: Archive | None, model: Model | None, profile: Profile, untitled: dict[str, Conversation]
+    vault: Vault, held: Archive | None, model: Model | None, profile: Profile, untitled: dict[str, Candidate]
 ) -> list[Retitled]:
     results = {
         session: Retitled(session=session, bot=profile.bot.id, old=each.sessions[-1].title)
@@ -74,7 +76,7 @@ def _rename(
 
 
 def _planned(
-    vault: Vault, model: Model | None, profile: Profile, untitled: dict[str, Conversation], results: dict[str, Retitled]
+    vault: Vault, model: Model | None, profile: Profile, untitled: dict[str, Candidate], results: dict[str, Retitled]
 ) -> Iterator[Rename]:
     with reading(profile.source.database) as database:
         current, unique = titles.current(database, list(untitled)), titles.Titles(database)
@@ -92,7 +94,7 @@ def _planned(
             result.skipped = "nothing was said in it to make a title from"
 
 
-def _title(vault: Vault, model: Model | None, conversation: Conversation, result: Retitled) -> str | None:
+def _title(vault: Vault, model: Model | None, conversation: Candidate, result: Retitled) -> str | None:
     if model is None:
         return derived_title(conversation)
     length = min(excerpt_length(vault, conversation), model.settings.context_chars)

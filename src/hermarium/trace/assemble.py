@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from hermarium.sync.capture_calls import Details
-from hermarium.sync.matching import without_calls
+from hermarium.derive.alignment.matching import without_calls
+from hermarium.sync.capture.calls import Details
 from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, child_of
 from hermarium.trace.reconstruct import turns_of
 from hermarium.vault import View

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from hermarium.codec import json_object
 from hermarium.history import links
-from hermarium.history.prices import priced
 from hermarium.history.sessions import moment
 from hermarium.model import Message, ToolCall, Usage
 from hermarium.trace.blocks import Block, Item, estimate
@@ -16,6 +15,7 @@ from hermarium.trace.breaks import CacheBreak, break_at, model_of, usage_of
 from hermarium.trace.outline import Fidelity, Node, Step, back_from, chain, comparable, depth_of, fork_of
 from hermarium.trace.replays import holders
 from hermarium.trace.session import Trace
+from hermarium.usage.prices import priced
 from hermarium.vault.queries import records
 from hermarium.vault.queries.sessions import StoredSession
 
@@ -53,7 +53,7 @@ class ToolRun(Struct, kw_only=True):
     subagents: list[Subagent]
 
 
-class Entry(Struct):
+class ContextEntry(Struct):
     """A place in the context, counted from 1. A reconstructed reply has its tools' results in the same one."""
 
     number: int
@@ -83,7 +83,7 @@ class CallDetail(CallSummary, kw_only=True):
     system: list[Block]
     schemas: list[Block]
     replayed: int  # How many entries come before the new ones.
-    new: list[Entry]
+    new: list[ContextEntry]
     cache_break: CacheBreak | None
     tools: list[ToolRun]
 
@@ -130,12 +130,12 @@ def call_detail(trace: Trace, step: Step) -> CallDetail:
     )
 
 
-def entries(trace: Trace, nodes: Sequence[Node]) -> list[Entry]:
+def entries(trace: Trace, nodes: Sequence[Node]) -> list[ContextEntry]:
     trace.items(nodes)
-    return [Entry(node.depth, trace.items([node])) for node in nodes]
+    return [ContextEntry(node.depth, trace.items([node])) for node in nodes]
 
 
-def entries_between(trace: Trace, step: Step, first: int, last: int) -> list[Entry]:
+def entries_between(trace: Trace, step: Step, first: int, last: int) -> list[ContextEntry]:
     return entries(trace, chain(step.tip)[max(first, 1) - 1 : last])
 
 

@@ -10,7 +10,7 @@ from hermarium.harnesses import inline
 from hermarium.harnesses.hermes.rows import PARTS_MARK, tool_calls_in
 from hermarium.model import Message, Row, ToolCall
 from hermarium.plugin import parts
-from hermarium.sync.capture_calls import RequestParts
+from hermarium.sync.capture.calls import RequestParts
 from hermarium.trace.outline import Node, Step, chain
 from hermarium.vault import View
 from hermarium.vault.queries import traces

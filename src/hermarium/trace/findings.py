@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from hermarium.history.prices import priced
 from hermarium.model import Usage
 from hermarium.trace.blocks import CATEGORIES, Block
 from hermarium.trace.breaks import CacheBreak, break_at, usage_of
 from hermarium.trace.outline import Node, Step
 from hermarium.trace.replays import sendings
 from hermarium.trace.session import Trace
+from hermarium.usage.prices import priced
 from hermarium.vault.queries import records
 
 _MOST_RESENT = 10

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium.model import Call, Link, Usage
-from hermarium.sync.capture_calls import Details
+from hermarium.sync.capture.calls import Details
 
 Fidelity = Literal["exact", "partial", "reconstructed"]
 

@@ -12,10 +12,10 @@ from hermarium import disk
 from hermarium.errors import HermariumError, VaultError
 from hermarium.settings import Settings, data_folder, load_settings, machine_id
 from hermarium.vault.backends import Backend
-from hermarium.vault.blobs import Blobs, FolderBlobs
 from hermarium.vault.scope import OWNER, Scope, View
+from hermarium.vault.storage.blobs import Blobs, FolderBlobs
 from hermarium.vault.transaction import Transaction
-from hermarium.vault.upgrade import bring_up_to_date
+from hermarium.vault.upkeep.upgrade import bring_up_to_date
 
 __all__ = ["OWNER", "Scope", "Transaction", "Vault", "VaultError", "View"]
 
@@ -44,7 +44,7 @@ class Vault:
     def blobs(self) -> Blobs:
         if self.settings.vault.blobs:
             with _needs_extra():
-                from hermarium.vault.s3 import S3Blobs
+                from hermarium.vault.storage.s3 import S3Blobs
             return S3Blobs(self.settings.vault, self.folder / "drafts")
         return FolderBlobs(self.folder / "blobs")
 

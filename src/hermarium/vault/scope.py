@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, Executable, FromClause, Table,
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
-from hermarium.vault.texts import Unpacker
-from hermarium.vault.words import Term
+from hermarium.vault.index.words import Term
+from hermarium.vault.storage.texts import Unpacker
 
 if TYPE_CHECKING:
     from hermarium.vault import Vault

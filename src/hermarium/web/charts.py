@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from hermarium.history.totals import Totals, summed
-from hermarium.history.usage import by_month, steps_of
+from hermarium.usage.report import by_month, steps_of
+from hermarium.usage.totals import Totals, summed
 
 _SHADES = 4
 _COLOURS = 7  # The last is for all the rest.

@@ -12,7 +12,7 @@ from pathlib import Path
 from hermarium.codec import plain, stable_id
 from hermarium.errors import HermariumError, SourceError
 from hermarium.harnesses.aider.history import entries_of, launches
-from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.source import Source, Transcript
 from hermarium.harnesses.spending import totalled
 from hermarium.settings import Settings, read_yaml
@@ -39,7 +39,7 @@ def _configured(config: Path, _changed_at: float) -> str | None:
     return str(chosen) if chosen else None
 
 
-class Aider(FiledSource):
+class Aider(FileSource):
     """One bot over all projects. Its home is the user's, so that it stays the same as the list of them changes."""
 
     harness = "aider"

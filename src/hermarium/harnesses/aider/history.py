@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hermarium.errors import SourceError
 from hermarium.harnesses.entries import COMMAND, notice
-from hermarium.harnesses.source import Entry, Said
+from hermarium.harnesses.source import ParsedMessage, ParsedRow
 from hermarium.harnesses.spending import dollars
 from hermarium.model import Message, Row, Usage
 from hermarium.redact import MASK
@@ -50,12 +50,12 @@ def model_in(text: str) -> str | None:
     return next(reversed(_MODEL.findall(text)), None)
 
 
-def entries_of(launch: str, at: float) -> Iterator[Entry]:
+def entries_of(launch: str, at: float) -> Iterator[ParsedRow]:
     """Aider logs no time but the launch's."""
     model, reply, replying = None, "", False
     for index, block in enumerate(_blocks(launch)):
         text = "\n".join(block.lines).strip("\n")
-        entry = Entry(Row(key=str(index), at=at, role=block.kind, content=text))
+        entry = ParsedRow(Row(key=str(index), at=at, role=block.kind, content=text))
         message: Message | None = None
         if block.kind == "assistant":
             reasoning = "\n\n".join(thought.strip() for _, thought in _THINKING.findall(text)) or None
@@ -70,7 +70,7 @@ def entries_of(launch: str, at: float) -> Iterator[Entry]:
             message = notice(COMMAND, text, at)
         elif text != "<blank>" and not (text.strip() == reply and "\n" in reply):  # An architect's plan, handed on.
             message = Message(role="human", text=text, at=at)
-        entry.says, replying = [Said(message)] if message else [], block.kind == "assistant"
+        entry.says, replying = [ParsedMessage(message)] if message else [], block.kind == "assistant"
         yield entry
 
 

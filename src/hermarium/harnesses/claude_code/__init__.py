@@ -9,7 +9,7 @@ from hermarium.codec import checksum, dumps, stable_id
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.claude_code.records import Chains, Reader, is_spoken
 from hermarium.harnesses.entries import id_of, object_of, text_of
-from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.jsonl import Record
@@ -30,7 +30,7 @@ def discover(settings: Settings) -> list[Source]:
     return [ClaudeCode("claude-code", place) for place in places(settings) if place.exists()]
 
 
-class ClaudeCode(FiledSource):
+class ClaudeCode(FileSource):
     harness = "claude_code"
 
     def files(self, faults: list[OSError]) -> Iterable[Path]:

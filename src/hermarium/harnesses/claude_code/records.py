@@ -9,10 +9,10 @@ from msgspec import field
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.claude_code.prompts import said_by_user
 from hermarium.harnesses.entries import Texts, blocks_of, call_of, entry_of, id_of, joined, notice, object_of, text_of
-from hermarium.harnesses.filed import Found
+from hermarium.harnesses.file_source import Found
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.logs import LogReader, Progress
-from hermarium.harnesses.source import Entry, ToolResult
+from hermarium.harnesses.source import ParsedRow, ToolResult
 from hermarium.harnesses.spending import count, spend
 from hermarium.harnesses.times import epoch
 from hermarium.model import COMPACTION, Message, Usage
@@ -60,7 +60,7 @@ class Reader(LogReader[_State]):
         times = (epoch(each.get("timestamp")) for each in added if isinstance(each, dict) and is_spoken(each))
         return not self._parts and all(at is None or at > earlier.latest for at in times)
 
-    def entry(self, record: Record, key: str) -> Entry | None:
+    def entry(self, record: Record, key: str) -> ParsedRow | None:
         if self._parts:
             part = self._chains.part_of(record)
             if (part if part in self._parts else "") != self.found.part:
@@ -100,7 +100,7 @@ class Reader(LogReader[_State]):
         if title and rank >= self.state.title_rank:
             self.state.title_rank, self.state.title = rank, title
 
-    def _user(self, record: Record, key: str, at: float) -> Entry:
+    def _user(self, record: Record, key: str, at: float) -> ParsedRow:
         message, texts, pieces, results = record["message"], Texts(), [], []
         content = message.get("content")
         if isinstance(content, str):
@@ -124,7 +124,7 @@ class Reader(LogReader[_State]):
             self.state.reply = ""
         return entry_of(key, at, "user", record, texts, said, results)
 
-    def _reply(self, record: Record, key: str, at: float, inherited: bool) -> Entry:
+    def _reply(self, record: Record, key: str, at: float, inherited: bool) -> ParsedRow:
         state, message, texts = self.state, record["message"], Texts()
         reply, content = Message(role="bot", text="", at=at), message.get("content")
         if isinstance(content, str):

@@ -11,7 +11,7 @@ from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.codex.records import Reader, turn_of
 from hermarium.harnesses.entries import id_of, object_of, text_of
-from hermarium.harnesses.filed import FiledSource, Found, Scanned
+from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.readonly import ReadOnlyDatabase, log_of
@@ -33,7 +33,7 @@ def discover(settings: Settings) -> list[Source]:
     return [Codex(place, settings.zone) for place in places(settings) if place.exists()]
 
 
-class Codex(FiledSource):
+class Codex(FileSource):
     harness = "codex"
 
     def __init__(self, home: Path, zone: tzinfo) -> None:

@@ -17,10 +17,10 @@ from hermarium.harnesses.entries import (
     object_of,
     text_of,
 )
-from hermarium.harnesses.filed import Found
+from hermarium.harnesses.file_source import Found
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.logs import LogReader, Progress
-from hermarium.harnesses.source import Entry, ToolResult
+from hermarium.harnesses.source import ParsedRow, ToolResult
 from hermarium.harnesses.spending import count, spend, without_cached
 from hermarium.harnesses.times import epoch
 from hermarium.model import COMPACTION, CONTEXT, Message, Usage
@@ -66,7 +66,7 @@ class Reader(LogReader[_State]):
         super().describe()
         self.result.session.title, self.result.session.fields = self._title, self.state.meta or "{}"
 
-    def entry(self, record: Record, key: str) -> Entry:
+    def entry(self, record: Record, key: str) -> ParsedRow:
         state, kind = self.state, record.get("type")
         enveloped = isinstance(record.get("payload"), dict)
         payload: Record = record["payload"] if enveloped else record
@@ -97,7 +97,7 @@ class Reader(LogReader[_State]):
         entry.inherited = self._inherited
         return entry
 
-    def _header(self, record: Record, meta: Record, key: str) -> Entry:
+    def _header(self, record: Record, meta: Record, key: str) -> ParsedRow:
         state, texts = self.state, Texts()
         prompt = texts.take(object_of(meta.get("base_instructions")), "text") or texts.take(meta, "instructions")
         entry = entry_of(key, state.at, "session_meta", record, texts)
@@ -107,7 +107,7 @@ class Reader(LogReader[_State]):
         self.describe()
         return entry
 
-    def _item(self, record: Record, item: Record, key: str) -> Entry | None:
+    def _item(self, record: Record, item: Record, key: str) -> ParsedRow | None:
         state, kind, texts = self.state, str(item.get("type")), Texts()
         reply = Message(role="bot", text="", at=state.at)
         if kind == "message":
@@ -156,7 +156,7 @@ class Reader(LogReader[_State]):
             said += [Message(role="human", text=joined(words), at=state.at)] if state.unpaired > 0 else []
         return said
 
-    def _event(self, record: Record, event: Record, key: str) -> Entry | None:
+    def _event(self, record: Record, event: Record, key: str) -> ParsedRow | None:
         state, kind, item = self.state, event.get("type"), object_of(event.get("item"))
         if kind == "token_count":
             return self._running_total(record, object_of(event.get("info")), key)
@@ -172,11 +172,11 @@ class Reader(LogReader[_State]):
                 return self._said(record, key, texts, [Message(role="human", text=text, at=state.at)])
         return None
 
-    def _said(self, record: Record, key: str, texts: Texts, messages: list[Message]) -> Entry:
+    def _said(self, record: Record, key: str, texts: Texts, messages: list[Message]) -> ParsedRow:
         self.state.replying = self.state.uncounted = False
         return entry_of(key, self.state.at, "user", record, texts, messages)
 
-    def _running_total(self, record: Record, info: Record, key: str) -> Entry | None:
+    def _running_total(self, record: Record, info: Record, key: str) -> ParsedRow | None:
         """It is repeated between requests, and a fork's begins at its parent's."""
         state, before = self.state, self.state.cumulative
         total = {name: count(value) for name, value in object_of(info.get("total_token_usage")).items()}
@@ -187,7 +187,7 @@ class Reader(LogReader[_State]):
         steady = bool(before) and min(growth.values()) >= 0
         return self._spent(record, growth if steady else object_of(info.get("last_token_usage")) or total, key)
 
-    def _spent(self, record: Record, tokens: Record, key: str) -> Entry | None:
+    def _spent(self, record: Record, tokens: Record, key: str) -> ParsedRow | None:
         state = self.state
         waiting, state.uncounted, state.replying = state.uncounted, False, False
         if self._inherited:

@@ -21,7 +21,7 @@ from hermarium.harnesses.entries import (
     unreadable,
 )
 from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.source import Entry, ToolResult
+from hermarium.harnesses.source import ParsedRow, ToolResult
 from hermarium.harnesses.spending import count, without_cached
 from hermarium.harnesses.times import epoch
 from hermarium.model import COMPACTION, CONTEXT, Message, ToolCall, Usage
@@ -29,7 +29,7 @@ from hermarium.model import COMPACTION, CONTEXT, Message, ToolCall, Usage
 _COMMAND = re.compile(r"/(compact|summarize|clear|prompts?|skills|doctor|status)(\s|$)")
 
 
-def entries_of(records: Sequence[Record], started_at: float, copied: int) -> Iterator[Entry]:
+def entries_of(records: Sequence[Record], started_at: float, copied: int) -> Iterator[ParsedRow]:
     """Compaction gives every row a new id, so a row is known by its time."""
     keys, at, last = Keys(), started_at, None
     for index, record in enumerate(records):
@@ -48,7 +48,7 @@ def entries_of(records: Sequence[Record], started_at: float, copied: int) -> Ite
         yield entry
 
 
-def _entry(key: str, at: float, record: Record, last: Message | None, following: Record) -> Entry:
+def _entry(key: str, at: float, record: Record, last: Message | None, following: Record) -> ParsedRow:
     texts, role, blocks = Texts(), id_of(record.get("role")), blocks_of(record.get("content"))
     metadata = object_of(record.get("metadata"))
     words = joined(texts.take(block, "text") for block in blocks if block.get("type") == "text")

@@ -13,9 +13,9 @@ from hermarium.harnesses.hermes.media import Media, cache_path
 from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.rows import RowReader
 from hermarium.harnesses.hermes.sessions import session_of
-from hermarium.harnesses.hermes.store import NO_ROWS, Store, Tally
+from hermarium.harnesses.hermes.store import NO_ROWS, RowCounts, Store
 from hermarium.harnesses.readonly import database_stamp
-from hermarium.harnesses.source import OVERLAP, Attachment, Entry, Listing, Source, Survey, Transcript
+from hermarium.harnesses.source import OVERLAP, Attachment, Listing, ParsedRow, Source, Survey, Transcript
 from hermarium.model import Problem
 from hermarium.plugin.file_rules import MEDIA_FOLDERS
 from hermarium.settings import read_yaml
@@ -63,14 +63,14 @@ class HermesSource(Source):
         return survey
 
     def _listings(self, store: Store, parsed: dict[int, Head]) -> Iterator[Listing]:
-        tallies = store.tallies()
-        heads = store.heads(tallies, parsed)
+        all_counts = store.all_counts()
+        heads = store.heads(all_counts, parsed)
         self._places = Lineage(heads, store.routes(self.routes_file)).places()
         for head in heads:
-            tally, place = tallies.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
-            fingerprint = f"{checksum(f'{head.digest}{tally}{place}'):x}"
+            counts, place = all_counts.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
+            fingerprint = f"{checksum(f'{head.digest}{counts}{place}'):x}"
             copies_from = place.parent if place.relation in ("branch", "continuation") else None
-            yield Listing(head.id, fingerprint, tally.last_at or head.started_at, tally.rows, copies_from)
+            yield Listing(head.id, fingerprint, counts.last_at or head.started_at, counts.rows, copies_from)
 
     def _read_model(self, memo: _Memo) -> list[Problem]:
         stamp = disk.stamp(self.config)
@@ -91,41 +91,41 @@ class HermesSource(Source):
         assert store is not None, "read follows survey"
         record, place = store.session(listing.id), self._places.get(listing.id, UNRELATED)
         session = session_of(listing.id, record, store.usage(listing.id), place, listing.active_at)
-        tally, ids = self._appended(store, listing.id, Tally.parse(cursor)) if cursor else (None, [])
-        appended = tally is not None
-        if tally is None:
-            tally = store.tally(listing.id)
-            ids = store.row_ids(listing.id, 0, tally.last_id)
+        counts, ids = self._appended(store, listing.id, RowCounts.parse(cursor)) if cursor else (None, [])
+        appended = counts is not None
+        if counts is None:
+            counts = store.counts(listing.id)
+            ids = store.row_ids(listing.id, 0, counts.last_id)
         brief = store.first_prompt(listing.id) if session.channel == "cron" or place.relation == "subagent" else None
         # Once an original has left the store, a new vault can find its words only in the merged session.
         originals = originals_of(record) if session.merged else None
         repeats = originals is not None and all(map(store.session, originals))
         reader = RowReader(store.row_columns, session, place, brief, self._media.cached_text, repeats=repeats)
 
-        def entries() -> Iterator[Entry]:
+        def entries() -> Iterator[ParsedRow]:
             count = 0
             for values in store.rows(ids):
                 count += 1
                 yield reader.entry(values)
-            transcript.interrupted = count < len(ids) or (not appended and len(ids) < tally.rows)
+            transcript.interrupted = count < len(ids) or (not appended and len(ids) < counts.rows)
 
         transcript = Transcript(
             session=session,
             entries=entries(),
             appended=appended,
-            cursor=str(tally),
+            cursor=str(counts),
             system_prompt=store.prompt(record.get("system_prompt_hash")) or record.get("system_prompt"),
             tools=store.prompt(record.get("tool_names")),
         )
         return transcript
 
     @staticmethod
-    def _appended(store: Store, session_id: str, before: Tally) -> tuple[Tally | None, list[int]]:
+    def _appended(store: Store, session_id: str, before: RowCounts) -> tuple[RowCounts | None, list[int]]:
         """The rows to read if the session has only grown. The last few come again, since Hermes amends them."""
-        tally = store.tally(session_id)
-        if tally.rows - before.rows > _LONGEST_APPEND or store.tally(session_id, before.last_id) != before:
+        counts = store.counts(session_id)
+        if counts.rows - before.rows > _LONGEST_APPEND or store.counts(session_id, before.last_id) != before:
             return None, []
-        return tally, store.row_ids(session_id, tally.rows - before.rows + OVERLAP, tally.last_id)
+        return counts, store.row_ids(session_id, counts.rows - before.rows + OVERLAP, counts.last_id)
 
     def close(self) -> None:
         if self._store:

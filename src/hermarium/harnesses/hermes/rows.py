@@ -11,7 +11,7 @@ from hermarium.harnesses.hermes import wrappers
 from hermarium.harnesses.hermes.deliveries import split_deliveries
 from hermarium.harnesses.hermes.lineage import Place
 from hermarium.harnesses.hermes.surfaces import delivers_files, surface_of
-from hermarium.harnesses.source import Attachment, Entry, Said, ToolResult
+from hermarium.harnesses.source import Attachment, ParsedMessage, ParsedRow, ToolResult
 from hermarium.harnesses.times import epoch
 from hermarium.model import COMPACTION, Message, Row, RowStatus, Session, ToolCall
 
@@ -48,7 +48,7 @@ class RowReader:
         self._local = surface_of(session.channel) == "local"
         self._last_at = session.started_at
 
-    def entry(self, values: Sequence[Any]) -> Entry:
+    def entry(self, values: Sequence[Any]) -> ParsedRow:
         row_id, role, raw, at, active, compacted, *rest = values
         if not (type(at) is float and 0 < at < 4e9):
             at = epoch(at) or self._last_at
@@ -61,25 +61,27 @@ class RowReader:
         if text.startswith(PARTS_MARK):
             content, images = inline.take_out(text, "inbound" if role == "user" else "outbound")
             text = text_of_parts(content)
-        entry = Entry(Row(key=str(row_id), at=at, role=str(role), content=content, fields=dumps(fields), status=status))
+        entry = ParsedRow(
+            Row(key=str(row_id), at=at, role=str(role), content=content, fields=dumps(fields), status=status)
+        )
         if at == self._merged_at:
             message = Message(role="human" if role == "user" else "bot", text=text, at=at, repeated=self._repeats)
-            entry.says = [Said(message)]
+            entry.says = [ParsedMessage(message)]
         elif role == "tool":
             text, steers = wrappers.split_steering(text)
             entry.results = [ToolResult(str(fields.get("tool_call_id", "")), text, has_failed(text), images)]
-            entry.says = [Said(Message(role="human", text=steer, at=at), aside=True) for steer in steers]
+            entry.says = [ParsedMessage(Message(role="human", text=steer, at=at), aside=True) for steer in steers]
         elif role in ("user", "assistant", "system"):
             summaries, text = wrappers.split_summaries(text, bool(fields.get("_compressed_summary")))
             for summary in summaries:
-                entry.says.append(Said(Message(role="notice", kind=COMPACTION, text=summary, at=at)))
+                entry.says.append(ParsedMessage(Message(role="notice", kind=COMPACTION, text=summary, at=at)))
             if not summaries or text or "tool_calls" in fields:
                 entry.says += self._says(row_id, role, text, at, fields, images)
         return entry
 
     def _says(
         self, row_id: int, role: str, text: str, at: float, fields: dict[str, Any], images: list[Attachment]
-    ) -> list[Said]:
+    ) -> list[ParsedMessage]:
         kind = fields.get("display_kind")
         if "display_metadata" in fields and json_object(fields["display_metadata"]).get("model_only"):
             kind = kind or "hidden"
@@ -89,14 +91,14 @@ class RowReader:
             kind = self._first_prompt_kind
         if role != "user" or kind not in _TYPED_KINDS:
             notice = Message(role="notice", kind=str(kind or "system"), text=wrappers.without_preamble(text), at=at)
-            return [Said(notice, wrappers.identity(text), images)]
+            return [ParsedMessage(notice, wrappers.identity(text), images)]
         says = wrappers.unwrap(text, at, self._origin, self._read, observed="observed" in fields, local=self._local)
         main = next(said for said in says if not said.aside)
         main.message.recall = main.message.recall or wrappers.recall_in(str(fields.get("api_content", "")))
         _pair(main.attachments, images)
         return says
 
-    def _reply(self, text: str, at: float, fields: dict[str, Any], images: list[Attachment]) -> Said:
+    def _reply(self, text: str, at: float, fields: dict[str, Any], images: list[Attachment]) -> ParsedMessage:
         reasoning, finish_reason = (
             fields.get("reasoning") or fields.get("reasoning_content"),
             fields.get("finish_reason"),
@@ -109,7 +111,7 @@ class RowReader:
             finish_reason=finish_reason and str(finish_reason),
             tool_calls=tool_calls_in(fields["tool_calls"]) if "tool_calls" in fields else [],
         )
-        return Said(message, None, split_deliveries(text, delivered=self._delivers_files)[1] + images)
+        return ParsedMessage(message, None, split_deliveries(text, delivered=self._delivers_files)[1] + images)
 
 
 def text_of_parts(content: str) -> str:

@@ -17,7 +17,7 @@ LEADING_COLUMNS = ("id", "role", "content", "timestamp", "active", "compacted")
 _DERIVED_COLUMNS = ("session_id", "display_identity", "display_order")
 
 
-class Tally(NamedTuple):
+class RowCounts(NamedTuple):
     """Changes with any insert, delete, undo or compression, and needs only an index."""
 
     rows: int
@@ -30,13 +30,13 @@ class Tally(NamedTuple):
         return " ".join(map(repr, self))
 
     @classmethod
-    def parse(cls, text: str) -> "Tally":
-        *counts, last_at = text.split()
-        rows, last_id, active, times = map(int, counts)
+    def parse(cls, text: str) -> "RowCounts":
+        *numbers, last_at = text.split()
+        rows, last_id, active, times = map(int, numbers)
         return cls(rows, last_id, active, times, float(last_at))
 
 
-NO_ROWS = Tally(0, 0, 0, 0, 0.0)
+NO_ROWS = RowCounts(0, 0, 0, 0, 0.0)
 
 
 class Store:
@@ -60,21 +60,21 @@ class Store:
         leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}"
         self._select_rows = f"SELECT {', '.join(filter(None, [leading, quoted(self.row_columns)]))} FROM messages"
         self._select_times = f"SELECT id, {at} FROM messages"
-        self._tally = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
+        self._counts = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
 
-    def tallies(self) -> dict[str, Tally]:
-        query = f"SELECT session_id, {self._tally} FROM messages WHERE session_id > ? GROUP BY 1 ORDER BY 1 LIMIT 500"
-        tallies, after = {}, ""
+    def all_counts(self) -> dict[str, RowCounts]:
+        query = f"SELECT session_id, {self._counts} FROM messages WHERE session_id > ? GROUP BY 1 ORDER BY 1 LIMIT 500"
+        all_counts, after = {}, ""
         while page := self._database.all(query, (after,)):
-            tallies.update({str(session_id): _tally(values) for session_id, *values in page})
+            all_counts.update({str(session_id): _counts(values) for session_id, *values in page})
             after = page[-1][0]
-        return tallies
+        return all_counts
 
-    def tally(self, session_id: str, through: int = _LAST_ID) -> Tally:
-        query = f"SELECT {self._tally} FROM messages WHERE session_id = ? AND +id <= ?"
-        return _tally(self._database.all(query, (session_id, through))[0])
+    def counts(self, session_id: str, through: int = _LAST_ID) -> RowCounts:
+        query = f"SELECT {self._counts} FROM messages WHERE session_id = ? AND +id <= ?"
+        return _counts(self._database.all(query, (session_id, through))[0])
 
-    def heads(self, tallies: Mapping[str, Tally], parsed: dict[int, Head]) -> list[Head]:
+    def heads(self, all_counts: Mapping[str, RowCounts], parsed: dict[int, Head]) -> list[Head]:
         """Every session, and one for each id that has rows but no session: real databases have many.
 
         `parsed` carries unchanged ones over from the last call.
@@ -92,7 +92,9 @@ class Store:
                     dict(zip(names, row[2:], strict=True)), checksum(repr(row[1:]))
                 )
         heads = {head.id: head for head in parsed.values()}
-        orphans = [Head.of({"id": key, "started_at": tallies[key].last_at}, 0) for key in tallies.keys() - heads.keys()]
+        orphans = [
+            Head.of({"id": key, "started_at": all_counts[key].last_at}, 0) for key in all_counts.keys() - heads.keys()
+        ]
         return [*heads.values(), *orphans]
 
     def routes(self, mirror: Path) -> list[dict[str, Any]]:
@@ -150,6 +152,6 @@ class Store:
         self._database.close()
 
 
-def _tally(values: Sequence[Any]) -> Tally:
+def _counts(values: Sequence[Any]) -> RowCounts:
     rows, last_id, active, times, last_at = values
-    return Tally(rows, last_id, active, times, epoch(last_at) or 0.0) if rows else NO_ROWS
+    return RowCounts(rows, last_id, active, times, epoch(last_at) or 0.0) if rows else NO_ROWS

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from hermarium.harnesses.hermes.lineage import Origin
 from hermarium.harnesses.hermes.media import cache_path, original_name
-from hermarium.harnesses.source import Attachment, Said
+from hermarium.harnesses.source import Attachment, ParsedMessage
 from hermarium.model import Message
 
 ATTACHED_IMAGE = "image/*"
@@ -116,7 +116,7 @@ def recall_in(sent: str) -> str | None:
 
 def unwrap(
     text: str, at: float, origin: Origin | None, read: ReadCached, *, observed: bool = False, local: bool = False
-) -> list[Said]:
+) -> list[ParsedMessage]:
     """What a `user` row says. Hermes joins its task list to a neighbouring row by a blank line."""
     parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if _TASK_LIST in text else [text]
     return [said for part in parts for said in _unwrap_one(part, at, origin, read, observed, local)]
@@ -124,7 +124,7 @@ def unwrap(
 
 def _unwrap_one(
     text: str, at: float, origin: Origin | None, read: ReadCached, observed: bool, local: bool
-) -> list[Said]:
+) -> list[ParsedMessage]:
     """A notice, or a person's message with any notes that were put before it."""
     stored = identity(text)
 
@@ -133,9 +133,9 @@ def _unwrap_one(
 
     if text.startswith(_NOTICE_STARTS):
         kind = next(kind for start, kind in _NOTICES.items() if text.startswith(start))
-        return [Said(notice(kind, without_preamble(text)), stored)]
+        return [ParsedMessage(notice(kind, without_preamble(text)), stored)]
     message = Message(role="human", text="", at=at, sender=origin.user_name if origin and not origin.shared else None)
-    said, notes = Said(message, stored), list[Message]()
+    said, notes = ParsedMessage(message, stored), list[Message]()
     body = _take_leading(stored, said, notes, read, local=local, named=observed or bool(origin and origin.shared))
     for note in notes:  # Hermes may put one before a copy and not before its original.
         said.identity = (said.identity or "").replace(note.text, "", 1)
@@ -146,11 +146,13 @@ def _unwrap_one(
     body = _take_recall("\n\n".join(filter(None, [rest, *steers])), message)
     message.text = _take_trailing(body, said, local)
     if notes and not message.text and not said.attachments:
-        return [Said(notice("system", text), stored)]
-    return [*(Said(note, aside=True) for note in notes), said]
+        return [ParsedMessage(notice("system", text), stored)]
+    return [*(ParsedMessage(note, aside=True) for note in notes), said]
 
 
-def _take_leading(text: str, said: Said, notes: list[Message], read: ReadCached, *, named: bool, local: bool) -> str:
+def _take_leading(
+    text: str, said: ParsedMessage, notes: list[Message], read: ReadCached, *, named: bool, local: bool
+) -> str:
     at, inlined = 0, 0
     while text.startswith("[", at):
         if found := _NOTE.match(text, at):
@@ -180,7 +182,7 @@ def _caption_after(text: str, document: str | None) -> str:
     return caption if body and "\n\n" not in body.strip() else text
 
 
-def _take_trailing(text: str, said: Said, local: bool) -> str:
+def _take_trailing(text: str, said: ParsedMessage, local: bool) -> str:
     lines, attachments = text.split("\n"), []
     while lines and lines[-1].endswith("]") and (found := _names_a_file(_TRAILING_FILE.fullmatch(lines[-1]), local)):
         attachments.append(_attachment(found["path"], local, ATTACHED_IMAGE if found["image"] else None))

@@ -17,7 +17,7 @@ from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.opencode.messages import entry_for, model_of, usage_of
 from hermarium.harnesses.opencode.stores import FORK_TITLE, Head, Store, Tables, Tree
 from hermarium.harnesses.readonly import ReadOnlyDatabase, database_stamp
-from hermarium.harnesses.source import Entry, Listing, Source, Survey, Transcript
+from hermarium.harnesses.source import Listing, ParsedRow, Source, Survey, Transcript
 from hermarium.harnesses.spending import spend, top_up
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, Session
@@ -134,7 +134,7 @@ def _started_at(head: Head) -> float:
     return epoch(head.record.get("time_created")) or head.first_at or 0
 
 
-def _entries(store: Store, record: Record, session: Session, is_fork: bool) -> Iterator[Entry]:
+def _entries(store: Store, record: Record, session: Session, is_fork: bool) -> Iterator[ParsedRow]:
     at, apart = session.started_at, not _REASONING_INCLUDED.match(str(record.get("version")))
     model, provider = model_of({"model": json_object(record.get("model"))})
     for message in store.messages(session.id):

@@ -13,12 +13,12 @@ from hermarium.harnesses.entries import (
     text_of,
 )
 from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.source import Entry
+from hermarium.harnesses.source import ParsedRow
 from hermarium.harnesses.spending import count, dollars
 from hermarium.model import COMPACTION, CONTEXT, Message, ToolCall, Usage
 
 
-def entry_for(key: str, at: float, record: Record, usage: Usage | None) -> Entry:
+def entry_for(key: str, at: float, record: Record, usage: Usage | None) -> ParsedRow:
     role, texts, parts = id_of(record.get("role")), Texts(), blocks_of(record.get("content"))
     spoken = [part for part in parts if part.get("type") == "text"]
     injected = joined(texts.take(part, "text") for part in spoken if part.get("synthetic"))

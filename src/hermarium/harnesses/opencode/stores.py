@@ -23,7 +23,7 @@ from hermarium.model import Problem
 FORK_TITLE = re.compile(r" \(fork #\d+\)$")
 
 
-class Stored(Struct):
+class RawMessage(Struct):
     """A message with its parts under `content`, or the reason that it can't be read."""
 
     id: str
@@ -44,7 +44,7 @@ class Store(ABC):
         return head.record
 
     @abstractmethod
-    def messages(self, session: str) -> Iterator[Stored]: ...
+    def messages(self, session: str) -> Iterator[RawMessage]: ...
 
     def times(self, session: str) -> list[float]:
         return [message.at or 0 for message in self.messages(session)]
@@ -67,12 +67,12 @@ class Tables(Store):
             heads[session] = Head(record, stable_id(record, tally, parts.get(session)), size, epoch(first))
         return heads
 
-    def messages(self, session: str) -> Iterator[Stored]:
+    def messages(self, session: str) -> Iterator[RawMessage]:
         parts: defaultdict[str, list[str]] = defaultdict(list)
         for part in self._rows(self._parts, session, "ordinal" if self._numbered else "time_created, id"):
             parts[part["message_id"]].append(part["data"])
         for row in self._rows(self._messages, session, "seq" if self._numbered else "time_created, id"):
-            message, own = Stored(id_of(row["id"]), epoch(row["time_created"]), {}), parts.pop(row["id"], [])
+            message, own = RawMessage(id_of(row["id"]), epoch(row["time_created"]), {}), parts.pop(row["id"], [])
             try:
                 message.record = {"role": row.get("type"), **loads(row["data"])}
                 if own:
@@ -140,12 +140,12 @@ class Tree(Store):
             head.first_at = min(self.times(path.stem), default=None)
         return head
 
-    def messages(self, session: str) -> Iterator[Stored]:
+    def messages(self, session: str) -> Iterator[RawMessage]:
         found = [self._message(path) for path in self._files("message", session)]
         return iter(sorted(found, key=lambda message: (message.at or 0, message.id)))
 
-    def _message(self, path: Path) -> Stored:
-        message, parts = Stored(id_of(path.stem), None, {}), []
+    def _message(self, path: Path) -> RawMessage:
+        message, parts = RawMessage(id_of(path.stem), None, {}), []
         for file in [path, *self._files("part", path.stem)]:
             try:
                 parts.append(object_of(jsonl.document(file)))

@@ -15,7 +15,7 @@ _FIXED_TOKENS = 11_000  # The system prompt and tool schemas, which every call r
 _FAILURE_RATE = 0.06
 
 
-class Turn(Struct, forbid_unknown_fields=True):
+class StoryTurn(Struct, forbid_unknown_fields=True):
     say: str
     reply: str
     think: str | None = None
@@ -29,7 +29,7 @@ class Turn(Struct, forbid_unknown_fields=True):
 
 class Story(Struct, forbid_unknown_fields=True):
     title: str
-    turns: list[Turn]
+    turns: list[StoryTurn]
     topics: list[str] = []  # One is drawn for each telling, as $topic.
     chat: tuple[str, str] | None = None  # On Telegram. Without one, it is told at the command line.
     once: str | int | None = None  # Told on this month and day, or this many days ago, and never again.
@@ -108,7 +108,7 @@ class Stage:
     def _open(self, story: Story, source: str, **fields: Any) -> str:
         return self.home.session(source, title=self._title(story.title), system_prompt=self.persona.prompt, **fields)
 
-    def _turn(self, session: str, turn: Turn) -> None:
+    def _turn(self, session: str, turn: StoryTurn) -> None:
         home, said, reply = self.home, self._filled(turn.say), self._filled(turn.reply)
         if name := turn.sends and self._filled(turn.sends):
             content = content_of(name, self.chance)

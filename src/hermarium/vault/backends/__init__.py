@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, TableClause
 
-from hermarium.vault.words import Term
+from hermarium.vault.index.words import Term
 
 
 class Backend(ABC):

@@ -16,7 +16,7 @@ from sqlalchemy.exc import ArgumentError
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend
-from hermarium.vault.words import Term, words_of
+from hermarium.vault.index.words import Term, words_of
 
 SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
 _SCHEMA_LOCK = 0x4845524D

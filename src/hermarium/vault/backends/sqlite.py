@@ -11,8 +11,8 @@ from sqlalchemy import Column, ColumnElement, Connection, Integer, QueuePool, Ta
 
 from hermarium.vault.backends import Backend
 from hermarium.vault.backends.apsw_dialect import URL, DriverConnection
+from hermarium.vault.index.words import Term
 from hermarium.vault.sql import in_groups
-from hermarium.vault.words import Term
 
 FILE_NAME = "vault.db"
 _PATIENCE_MS = 120_000

@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 
 from hermarium.errors import NotFound
 from hermarium.model import Problem
-from hermarium.vault.registry import appearance_of
 from hermarium.vault.scope import View
+from hermarium.vault.writing.registry import appearance_of
 
 _SPELLINGS = {"opencode": "OpenCode"}
 

@@ -11,7 +11,7 @@ from hermarium.vault.queries import records
 from hermarium.vault.queries.sessions import StoredSession, sessions_matching
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
-from hermarium.vault.texts import reference_to
+from hermarium.vault.storage.texts import reference_to
 
 
 def session_ids(view: View, bot_id: int, uids: Iterable[str]) -> dict[str, int]:

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, select
 
 from hermarium.codec import loads
 from hermarium.model import Call, Chat, File, Link, Message, Part, Prompt, Row, Session, ToolCall, Usage
-from hermarium.vault.packing import USAGE_COLUMNS
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
+from hermarium.vault.writing.packing import USAGE_COLUMNS
 
 decode_links = msgspec.msgpack.Decoder(list[Link]).decode
 

@@ -6,9 +6,9 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, select
 
 from hermarium.model import ToolCall
-from hermarium.vault import chunks as ranks
+from hermarium.vault.index import chunks as ranks
+from hermarium.vault.index.words import Term
 from hermarium.vault.scope import View
-from hermarium.vault.words import Term
 
 
 class Filters(Struct, frozen=True, kw_only=True):

@@ -9,10 +9,10 @@ from sqlalchemy import Select, case, exists, func, select
 
 from hermarium import days
 from hermarium.model import Usage
-from hermarium.vault.packing import USAGE_COLUMNS
 from hermarium.vault.queries.activity import Sessions
 from hermarium.vault.scope import View
 from hermarium.vault.sql import day_number
+from hermarium.vault.writing.packing import USAGE_COLUMNS
 
 
 class SessionUse(Struct):

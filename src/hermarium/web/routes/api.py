@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from hermarium.history.bots import BotSummary, bot_summaries
-from hermarium.history.search import Hit, search
 from hermarium.history.sessions import SessionSummary, ShownSession, list_sessions, show_session
+from hermarium.search.hits import Hit, search
 from hermarium.web.context import Caller
 from hermarium.web.parameters import OptionalDay
 from hermarium.web.responses import Json, answers

@@ -8,8 +8,8 @@ from starlette.requests import ClientDisconnect
 
 from hermarium.errors import BadRequest
 from hermarium.remote import receive
-from hermarium.remote.protocol import LARGEST_BLOB, LARGEST_BODY, PATH, Delivery, Hashes, Receipt, Standing
-from hermarium.vault.intake import not_uploaded
+from hermarium.remote.protocol import LARGEST_BLOB, LARGEST_BODY, PATH, Delivery, Hashes, Receipt, ServerState
+from hermarium.vault.writing.intake import not_uploaded
 from hermarium.web.context import Caller
 from hermarium.web.responses import Json, answers, json_content
 
@@ -17,10 +17,10 @@ router = APIRouter(prefix=PATH)
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.get("", responses=answers(Standing))
-def standing(caller: Caller) -> Json:
+@router.get("", responses=answers(ServerState))
+def server_state(caller: Caller) -> Json:
     """The cursor that each of this machine's bots last delivered."""
-    return Json(receive.standing(caller.vault, caller.scope))
+    return Json(receive.server_state(caller.vault, caller.scope))
 
 
 @router.post("", responses=answers(Receipt), openapi_extra={"requestBody": json_content(Delivery)})

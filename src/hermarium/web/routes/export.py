@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from hermarium.errors import HermariumError
 from hermarium.history.export import Format, select_history, write_bundle
 from hermarium.history.transcripts import file_name, markdown_tree, write_zip
-from hermarium.vault.blobs import PIECE
+from hermarium.vault.storage.blobs import PIECE
 from hermarium.web.context import Caller
 from hermarium.web.downloads import INERT, disposition
 from hermarium.web.pages import reader_in

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hermarium.history.overview import channel_counts
-from hermarium.history.search import search
+from hermarium.search.hits import search
 from hermarium.vault.queries.bots import all_bots
 from hermarium.web.bot_pages import live_page
 from hermarium.web.context import Caller

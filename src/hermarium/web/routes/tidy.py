@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fastapi import APIRouter, Depends
 from starlette.responses import RedirectResponse, Response
 
-from hermarium.tidy import review
+from hermarium.tidy.merging import review
 from hermarium.tidy.naming import shown_title
 from hermarium.web.context import Caller
 from hermarium.web.pages import render

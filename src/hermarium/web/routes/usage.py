@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hermarium.history.usage import Period, UsageReport, bot_usage, days_of, usage_report
+from hermarium.usage.report import Period, UsageReport, bot_usage, days_of, usage_report
 from hermarium.vault.queries.bots import all_bots
 from hermarium.web.bot_pages import live_page
 from hermarium.web.charts import bar_chart, colour

@@ -42,7 +42,7 @@ class Status(Struct):
     gateway_busy: bool = False
 
 
-class Conversation(Struct, kw_only=True):
+class RemoteConversation(Struct, kw_only=True):
     id: str
     title: str | None
     channel: str
@@ -79,7 +79,7 @@ class Server:
         """A profile has a gateway of its own, or shares the root's."""
         return self.status().gateway_busy or bool(self.profile and self._get("/api/status").get("gateway_busy"))
 
-    def recent(self, limit: int, channel: str | None = None) -> list[Conversation]:
+    def recent(self, limit: int, channel: str | None = None) -> list[RemoteConversation]:
         """Also proves that the profile exists, which the socket of 0.19 never checks."""
         wanted = {"source": channel} if channel else {"exclude_sources": "cron,subagent"}
         try:
@@ -90,7 +90,7 @@ class Server:
             ) from None
         return [_conversation(record) for record in listed.get("sessions", [])]
 
-    def conversation(self, session: str) -> Conversation:
+    def conversation(self, session: str) -> RemoteConversation:
         """Under the id that it has now: a compression may have moved it to a new session."""
         record = self._get(_path_of(session))
         if "started_at" not in record:  # A name such as `stats` leads to another of the server's routes.
@@ -182,8 +182,8 @@ def _path_of(session: str) -> str:
     return f"/api/sessions/{quote(session, safe='')}"
 
 
-def _conversation(record: dict[str, Any]) -> Conversation:
-    return Conversation(
+def _conversation(record: dict[str, Any]) -> RemoteConversation:
+    return RemoteConversation(
         id=record["id"],
         title=record.get("title"),
         channel=record.get("source") or "unknown",

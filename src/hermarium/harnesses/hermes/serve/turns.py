@@ -10,7 +10,7 @@ from hermarium.harnesses.hermes.lineage import Place
 from hermarium.harnesses.hermes.rows import PARTS_MARK, RowReader
 from hermarium.harnesses.hermes.serve.channel import SOURCE, words_of
 from hermarium.harnesses.hermes.serve.rest import Server
-from hermarium.harnesses.source import Said
+from hermarium.harnesses.source import ParsedMessage
 from hermarium.model import Message, Session, ToolCall
 
 # `api_content`, which holds recalled memory, is left unread.
@@ -20,7 +20,7 @@ _UNFINISHED = ("length", "incomplete")
 _NO_WORDS = ("", "(empty)")
 
 
-class Turn(Struct):
+class LiveTurn(Struct):
     tools: list[ToolCall] = []
     reply: str | None = None
     followed: bool = False  # Another turn has begun since.
@@ -31,11 +31,11 @@ class Turn(Struct):
         return words_of(json_object(asked[-1].arguments)) if asked else None
 
 
-def said_in(rows: Iterable[dict[str, Any]]) -> list[Said]:
+def said_in(rows: Iterable[dict[str, Any]]) -> list[ParsedMessage]:
     """Tool calls carry their results."""
     session = Session(id="", channel=SOURCE, started_at=0)
     reader = RowReader(_COLUMNS, session, Place(None, None, None), None, lambda path: None)
-    says, calls = list[Said](), dict[str, ToolCall]()
+    says, calls = list[ParsedMessage](), dict[str, ToolCall]()
     for row in rows:
         entry = reader.entry(_as_stored(row))
         says += entry.says
@@ -46,7 +46,7 @@ def said_in(rows: Iterable[dict[str, Any]]) -> list[Said]:
     return says
 
 
-def stored_turn(server: Server, session: str, marker: str, rows_before: int) -> tuple[str, Turn | None]:
+def stored_turn(server: Server, session: str, marker: str, rows_before: int) -> tuple[str, LiveTurn | None]:
     """The conversation's present id, and the turn. `rows_before` is a guess, which saves fetching the older ones."""
     for skip in dict.fromkeys((rows_before, 0)):
         present, rows = server.rows(session, skip)
@@ -55,12 +55,12 @@ def stored_turn(server: Server, session: str, marker: str, rows_before: int) -> 
     return present, turn
 
 
-def _turn_marked(says: Sequence[Said], marker: str) -> Turn | None:
+def _turn_marked(says: Sequence[ParsedMessage], marker: str) -> LiveTurn | None:
     """Found by text, since compression renumbers rows and a queue merges them."""
     messages = iter(said.message for said in says if not said.aside)
     if not any(message.role == "human" and marker in message.text for message in messages):
         return None
-    turn, begun, prompted = Turn(), "", False
+    turn, begun, prompted = LiveTurn(), "", False
     for message in messages:
         if message.role == "human" or message.kind in _NEW_TURNS or (message.role == "notice" and turn.reply):
             turn.followed = True
@@ -77,7 +77,7 @@ def _turn_marked(says: Sequence[Said], marker: str) -> Turn | None:
     return turn
 
 
-def is_mid_turn(says: Sequence[Said]) -> bool:
+def is_mid_turn(says: Sequence[ParsedMessage]) -> bool:
     """Also true for good after a turn that failed."""
     return bool(says) and (says[-1].message.role != "bot" or bool(says[-1].message.tool_calls))
 

@@ -26,7 +26,7 @@ CHANGED = "it has changed since it was judged"
 _MOST_CHARACTERS = 2_000_000
 
 
-class Turn(Struct, frozen=True):
+class MergedTurn(Struct, frozen=True):
     role: Literal["user", "assistant"]
     text: str
 
@@ -36,7 +36,7 @@ class NewSession(Struct, kw_only=True):
     at: float
     title: str
     cwd: str | None
-    turns: list[Turn]
+    turns: list[MergedTurn]
 
 
 class Merge(Struct, kw_only=True):

@@ -6,7 +6,7 @@ from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.hermes.writeback import merging, snapshot
 from hermarium.harnesses.hermes.writeback.database import AMONG, Refused, Writer, among, writing
 from hermarium.harnesses.hermes.writeback.holds import holds
-from hermarium.harnesses.hermes.writeback.merging import Merge, NewSession, Turn
+from hermarium.harnesses.hermes.writeback.merging import Merge, MergedTurn, NewSession
 from hermarium.harnesses.hermes.writeback.snapshot import USAGE, Record, Snapshot
 from hermarium.harnesses.hermes.writeback.titles import Titles, is_taken
 from hermarium.harnesses.readonly import ReadOnlyDatabase
@@ -69,7 +69,7 @@ def _remove_merged(database: Writer, source: HermesSource, written: NewSession) 
 
 def _reason_to_keep(database: ReadOnlyDatabase, source: HermesSource, written: NewSession) -> str | None:
     now = snapshot.take(database, [written.id])
-    turns = [Turn(row["role"], row["content"]) for row in now.messages]
+    turns = [MergedTurn(row["role"], row["content"]) for row in now.messages]
     if turns != written.turns or now.parents or merging.other_dependant(database, now.ids):
         return "it has been continued"
     if now.sessions[0]["title"] != written.title:

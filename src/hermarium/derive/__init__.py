@@ -1,0 +1,1 @@
+"""Turns kept rows into messages."""

@@ -1,0 +1,1 @@
+"""Tells a harness's copies from a person's repeats."""

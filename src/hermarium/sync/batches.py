@@ -1,0 +1,81 @@
+"""Gathers one bot's records into batches, which a second thread writes while the next is being read."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from hermarium.model import Batch, File, Message, Prompt, Row, Session
+from hermarium.vault.writing.packing import PackedBatch
+from hermarium.vault.writing.sync_state import ReadPosition, SyncState
+from hermarium.vault.writing.writer import write_packed
+
+# In characters. The first batches are small, so that the newest history shows at once.
+_FIRST_BATCH, _LARGEST_BATCH = 200_000, 5_000_000
+_ROW_OVERHEAD = 300
+
+
+class WriterThread:
+    """Runs one write at a time. A failure is raised by the next call."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, "vault-writer")
+        self._pending: Future[None] | None = None
+
+    def submit(self, write: Callable[[], None]) -> None:
+        self.wait()
+        self._pending = self._executor.submit(write)
+
+    def wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def close(self) -> None:
+        self._executor.shutdown()
+
+
+class BatchWriter:
+    def __init__(self, ledger: SyncState, writer: WriterThread) -> None:
+        self._ledger, self._writer, self._limit = ledger, writer, _FIRST_BATCH
+        self._empty()
+
+    def _empty(self) -> None:
+        self.batch, self._size = Batch(), 0
+        self.sessions: dict[str, Session] = {}
+        self.bookmarks: dict[str, ReadPosition] = {}
+        self.messages: dict[str, Message] = {}
+        self.files: dict[str, File] = {}
+
+    def add_row(self, row: Row) -> None:
+        self.batch.rows.append(row)
+        self._size += len(row.content or "") + len(row.fields) + _ROW_OVERHEAD
+
+    def add_prompt(self, prompt: Prompt) -> None:
+        self.batch.prompts.append(prompt)
+        self._size += len(prompt.text)
+
+    @property
+    def full(self) -> bool:
+        return self._size >= self._limit
+
+    def send(self) -> None:
+        batch, bookmarks, ledger = self.batch, self.bookmarks, self._ledger
+        batch.sessions, batch.files = list(self.sessions.values()), list(self.files.values())
+        batch.messages = list(self.messages.values())
+        self._empty()
+        if batch == Batch() and not bookmarks:
+            return
+        packed = PackedBatch(ledger.without_forgotten(batch))
+        for row in batch.rows:  # Alignment holds on to rows, but needs only their links.
+            row.content, row.fields = None, ""
+
+        def write() -> None:
+            with ledger.vault.write() as transaction:
+                write_packed(transaction, ledger.bot_id, packed)
+                ledger.bookmark(transaction, bookmarks)
+
+        self._writer.submit(write)
+        self._limit = min(self._limit * 4, _LARGEST_BATCH)
+
+    def wait(self) -> None:
+        """Until all that was sent can be read back."""
+        self._writer.wait()

@@ -1,0 +1,1 @@
+"""Brings what the plugin captured into the vault."""

@@ -1,0 +1,1 @@
+"""Finds the conversations that repeat each other."""

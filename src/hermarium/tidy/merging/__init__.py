@@ -1,0 +1,1 @@
+"""Writes one session in place of a group's."""

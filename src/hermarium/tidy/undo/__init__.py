@@ -1,0 +1,1 @@
+"""Keeps a way back from every change that tidy makes."""

@@ -1,0 +1,200 @@
+"""Deletes records for good, and leaves the tombstones that keep them from coming back."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, select, true, update
+
+from hermarium.codec import stable_id
+from hermarium.errors import BadRequest
+from hermarium.model import Tombstone
+from hermarium.vault import OWNER, Transaction, Vault, schema
+from hermarium.vault.queries.records import decode_links
+from hermarium.vault.schema import blocks, files, messages, rows, sessions, texts
+from hermarium.vault.sql import in_groups
+from hermarium.vault.storage.texts import fetch_texts, in_blocks, is_reference, store_texts
+from hermarium.vault.writing.retraction import retract
+from hermarium.vault.writing.summaries import summarise
+
+_OF_A_SESSION = (schema.usage, schema.prompts, rows, schema.calls, schema.parts, schema.activity)
+
+
+class Erased(Struct):
+    sessions: int = 0
+    messages: int = 0
+    files: int = 0
+    session_ids: set[str] = set()  # Every session that lost something.
+
+
+def erase(transaction: Transaction, bot_id: int, tombstones: Iterable[Tombstone]) -> Erased:
+    """Follow it with `sweep`, once the transaction has ended."""
+    eraser = _Eraser(transaction, bot_id)
+    by_kind: dict[str, list[str]] = {}
+    for tombstone in tombstones:
+        by_kind.setdefault(tombstone.kind, []).append(tombstone.target)
+    for kind, targets in by_kind.items():
+        eraser.bury(kind, targets)
+        for group in in_groups(targets):
+            eraser.erase(kind, group)
+    if eraser.erased != Erased():
+        eraser.leave_to_sweep([""])
+    transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))
+    return eraser.erased
+
+
+class _Eraser:
+    def __init__(self, transaction: Transaction, bot_id: int) -> None:
+        self._transaction, self._bot_id, self.erased = transaction, bot_id, Erased()
+
+    def bury(self, kind: str, targets: Iterable[str]) -> None:
+        values = [(self._bot_id, kind, target, self._transaction.seq) for target in set(targets)]
+        self._transaction.insert(schema.tombstones, schema.tombstones.columns.keys(), values)
+
+    def leave_to_sweep(self, hashes: Iterable[str]) -> None:
+        self._transaction.insert(schema.unswept, ["sha256"], [(sha256,) for sha256 in set(hashes)])
+
+    def erase(self, kind: str, targets: list[str]) -> None:
+        if kind == "file":
+            self._files(files.c.uid.in_(targets))
+        elif kind == "message":
+            self._messages(messages.c.uid.in_(targets))
+        elif kind == "calls":
+            self._calls(self._select(sessions, sessions.c.uid.in_(targets), "id", "uid"))
+        elif kind == "session":
+            self._sessions(sessions.c.uid.in_(targets))
+        elif kind == "before":
+            self._before(max(map(_moment, targets)))
+        elif kind == "retracted":
+            retract(self._transaction, self._bot_id, targets)
+        elif kind == "bot":
+            self._sessions(true())
+            self._files(true())
+            self._transaction.delete(schema.problems.c.bot_id, [self._bot_id])
+
+    def _select(self, table: Table, condition: ColumnElement[bool], *names: str) -> Sequence[Any]:
+        query = select(*(table.c[name] for name in names)).where(table.c.bot_id == self._bot_id, condition)
+        return self._transaction.execute(query).all()
+
+    def _before(self, moment: float) -> None:
+        self._files(files.c.at < moment)
+        later = exists().where(messages.c.session_id == sessions.c.id, messages.c.at >= moment)
+        self._sessions((sessions.c.started_at < moment) & ~later)
+        self._messages(messages.c.at < moment)
+        blank = update(rows).where(rows.c.bot_id == self._bot_id, rows.c.at < moment)
+        self._transaction.execute(blank.values(content=None, fields=None))
+
+    def _sessions(self, condition: ColumnElement[bool]) -> None:
+        transaction, found = self._transaction, self._select(sessions, condition, "id", "uid")
+        ids, uids = [row.id for row in found], [row.uid for row in found]
+        for group in in_groups(ids):
+            self._messages(messages.c.session_id.in_(group), going=set(ids))
+            self._files(files.c.session_id.in_(group))
+        for table in _OF_A_SESSION:
+            transaction.delete(table.c.session_id, ids)
+        merges = schema.merges
+        transaction.delete(merges.c.session, uids, merges.c.bot_id == self._bot_id)
+        transaction.delete(merges.c.merged, uids, merges.c.merged_bot_id == self._bot_id)
+        transaction.unindex(ids)
+        transaction.delete(sessions.c.id, ids)
+        self.erased.sessions += len(ids)
+        self.erased.session_ids.update(uids)
+
+    def _messages(self, condition: ColumnElement[bool], going: set[int] | None = None) -> None:
+        """`going` are sessions that will be deleted whole."""
+        transaction, found = self._transaction, self._select(messages, condition, "id", "uid", "session_id")
+        ids, uids, owners = ({row[index] for row in found} for index in range(3))
+        for group in in_groups(uids):
+            self._files(files.c.message.in_(group))
+        transaction.unindex(ids)
+        transaction.delete(schema.tool_calls.c.message_id, ids)
+        transaction.delete(messages.c.id, ids)
+        for session in self._with_descendants(owners):
+            if session.id not in (going or ()) and (self._blank_rows(session.id, uids) or session.id in owners):
+                self._calls([session])  # Each captured request repeats what was said before it.
+                summarise(transaction, [session.id], 0.0)
+                self.erased.session_ids.add(session.uid)
+        self.erased.messages += len(ids)
+
+    def _with_descendants(self, session_ids: set[int]) -> list[Any]:
+        generation = [
+            row
+            for group in in_groups(session_ids)
+            for row in self._select(sessions, sessions.c.id.in_(group), "id", "uid")
+        ]
+        family: dict[int, Any] = {}
+        while generation := [row for row in generation if row.id not in family]:
+            family.update({row.id: row for row in generation})
+            parents = in_groups([row.uid for row in generation])
+            generation = [
+                row for group in parents for row in self._select(sessions, sessions.c.parent.in_(group), "id", "uid")
+            ]
+        return list(family.values())
+
+    def _blank_rows(self, session_id: int, uids: set[str]) -> bool:
+        """Every version and copy of the messages."""
+        numbers, held = set(), set()
+        for number, links in self._select(rows, rows.c.session_id == session_id, "number", "links"):
+            if named := uids.intersection(link.message for link in decode_links(links)):
+                numbers.add(number)
+                held |= named
+        if numbers:
+            self.bury("message", held)
+            same = (rows.c.session_id == session_id) & (rows.c.number == bindparam("target"))
+            blank = update(rows).where(same).values(content=None, fields=None)
+            self._transaction.execute(blank, [{"target": number} for number in numbers])
+        return bool(numbers)
+
+    def _calls(self, of_sessions: Sequence[Any]) -> None:
+        self.bury("calls", (session.uid for session in of_sessions))
+        for table in (schema.calls, schema.parts):
+            self._transaction.delete(table.c.session_id, (session.id for session in of_sessions))
+
+    def _files(self, condition: ColumnElement[bool]) -> None:
+        found = self._select(files, condition, "id", "uid", "path", "sha256")
+        # While it stays in the harness's cache, it would come back as a file that no message names.
+        self.bury("file", (target for row in found for target in (row.uid, stable_id(row.path))))
+        self._transaction.unindex(row.id for row in found)
+        self._transaction.delete(files.c.id, (row.id for row in found))
+        self.erased.files += len(found)
+        self.leave_to_sweep(row.sha256 for row in found if row.sha256)
+
+
+def _moment(target: str) -> float:
+    if not target.replace(".", "", 1).isdecimal():
+        raise BadRequest(f"A `before` tombstone needs epoch seconds, not {target!r}.")
+    return float(target)
+
+
+def sweep(vault: Vault) -> None:
+    """Remove the texts and blobs that only erased records referred to. The next call finishes a killed one."""
+    with vault.read(OWNER) as view:
+        pending = view.values(select(schema.unswept))
+    if not pending:
+        return
+    with vault.write() as transaction:
+        _sweep_texts(transaction)
+        unused = set(pending) - {"", *(sha256 for (sha256,) in transaction.lookup(files.c.sha256, pending))}
+        transaction.delete(schema.uploads.c.sha256, unused)
+        for sha256 in unused:
+            vault.blobs.delete(sha256)
+    with vault.reporting_failures():
+        vault.backend.scrub()
+    with vault.write() as transaction:
+        transaction.delete(schema.unswept.c.sha256, pending)
+
+
+def _sweep_texts(transaction: Transaction) -> None:
+    """A block that loses a text is written again without it."""
+    unused = select(texts.c.reference).except_(
+        *(select(column).where(is_reference(column)) for column in schema.packed_columns())
+    )
+    removed = transaction.execute(delete(texts).where(texts.c.reference.in_(unused)).returning(texts.c.block_id))
+    for block_ids in in_groups(set(removed.scalars()), 200):
+        remaining = (
+            select(texts.c.reference).where(texts.c.block_id.in_(block_ids)).order_by(texts.c.block_id, texts.c.start)
+        )
+        kept = fetch_texts(transaction.connection, transaction.execute(remaining).scalars().all())
+        transaction.delete(texts.c.reference, kept)
+        transaction.delete(blocks.c.id, block_ids)
+        store_texts(transaction, in_blocks(kept))

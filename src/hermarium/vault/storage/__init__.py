@@ -1,0 +1,1 @@
+"""Where file bytes and long texts are kept."""

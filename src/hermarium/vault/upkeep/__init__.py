@@ -1,0 +1,1 @@
+"""Upgrading, copying and checking a vault."""

@@ -1,0 +1,1 @@
+"""Everything that sync, capture and pushes write to the vault."""
