@@ -25,5 +25,9 @@ class VaultError(HermariumError):
     """The vault can't be reached, read or written. Nothing was half done."""
 
 
+class DamagedText(VaultError):
+    """A text that the vault should hold can't be read."""
+
+
 class SourceError(HermariumError):
     """A harness's store, or one session in it, can't be read."""

@@ -15,11 +15,12 @@ Count = Annotated[int, Meta(ge=0, le=10**15)]
 Sha256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 
 Relation = Literal["continuation", "reset", "branch", "subagent"]
+INHERITING = ("continuation", "branch")  # Such a session begins with a copy of its parent's context.
+Lane = Literal["chat", "cron", "subagent"]  # A session that is no chat ran in the background.
 Role = Literal["human", "bot", "notice"]
 State = Literal["kept", "undone"]
 Direction = Literal["inbound", "outbound"]
-# live: in the model's context. compacted: summarised away. superseded: the harness has edited the row since.
-RowStatus = Literal["live", "compacted", "undone", "superseded"]
+RowStatus = Literal["live", "compacted", "undone"]  # live: in the model's context. compacted: summarised away.
 # call: a bot message with tool calls and no text. result: the row answers that message's tool call.
 # aside: said inside a tool result, or in a later row of the same message.
 LinkKind = Literal["human", "bot", "call", "notice", "summary", "result", "aside"]
@@ -42,6 +43,7 @@ class Bot(Struct, kw_only=True):
     # As its own machine shows it. Settings on this one come first.
     name: str | None = None
     avatar: Annotated[str, Meta(max_length=12, pattern=r"^[^./\\~]*$")] | None = None  # Never a path.
+    options: str | None = None  # The settings that its rows are parsed with, as JSON.
 
 
 class Chat(Struct, frozen=True):
@@ -64,9 +66,13 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     reasoning: Count = 0
     cost: Annotated[float, Meta(ge=0, le=1e15)] | None = None  # US dollars. None is unknown, which is not zero.
     cost_estimated: bool = True
+    first_at: Time | None = None  # When the model was first and last used, where the harness says.
+    last_at: Time | None = None
 
 
 class Session(Struct, kw_only=True, omit_defaults=True):
+    """A session as its reader found it."""
+
     id: Id
     channel: Id
     started_at: Time
@@ -80,9 +86,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     model: str | None = None
     archived: bool = False  # Hidden by its harness.
     merged: bool = False  # Written by tidy.
+    repeats: bool = False  # The vault has the originals of what tidy wrote here. Once true, it stays so.
     gone: bool = False
     usage: list[Usage] = []
     fields: str = "{}"  # The harness's own record, as JSON.
+    hints: str = "{}"  # What else the reader saw that parsing needs, as JSON.
 
 
 class Prompt(Struct):
@@ -103,7 +111,7 @@ class ToolCall(Struct, omit_defaults=True):
 
 
 class Message(Struct, kw_only=True, omit_defaults=True):
-    """What was said. Readers leave `id`, `session` and `position` to sync."""
+    """What was said. Parsers leave `id`, `session` and `position` to the derivation."""
 
     role: Role
     text: str
@@ -111,7 +119,7 @@ class Message(Struct, kw_only=True, omit_defaults=True):
     id: Id = ""
     session: Id = ""
     position: Whole = 0  # Orders a session: `at` in microseconds, raised where the clock went back.
-    kind: str | None = None  # What sort of notice: compaction, cron, brief, system…
+    kind: str | None = None  # What sort of notice (compaction, cron, brief…) or of wordless item (sticker…).
     state: State = "kept"
     gone: bool = False
     compacted: bool = False
@@ -120,23 +128,46 @@ class Message(Struct, kw_only=True, omit_defaults=True):
     sender: str | None = None
     reply_to: str | None = None
     recall: str | None = None
+    context: str | None = None  # What the harness added to a person's words, such as a channel's last messages.
     reasoning: str | None = None
     finish_reason: str | None = None
     usage: Usage | None = None  # Where the harness stores it for each reply.
     tool_calls: list[ToolCall] = []
 
 
-class Link(Struct, array_like=True, frozen=True, gc=False):
+class Link(Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
     """Ties a row to a message, with enough to recognise a later copy of it."""
 
     message: Id
     kind: LinkKind
     signature: Whole = 0
     copy: bool = False
+    held_at: Time | None = None  # The time of a message that stayed in the context after this row, with no row.
 
 
-class Row(Struct, kw_only=True, omit_defaults=True):
-    """What the harness stored, as it was. Readers fill the fields down to `status`."""
+class RowLinks(Struct, gc=False):
+    """What one row was found to hold."""
+
+    session: str
+    number: int
+    at: float
+    links: list[Link]
+    opens: bool = False  # The model's context starts afresh at this row.
+    undone: bool = False
+
+    @property
+    def said(self) -> list[Link]:
+        """The messages that the row adds to the model's context."""
+        return [link for link in self.links if link.kind != "result" and link.kind != "aside"]
+
+    @property
+    def own(self) -> list[Link]:
+        """The links whose words are in the row itself."""
+        return [link for link in self.links if link.held_at is None]
+
+
+class Row(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """What the harness stored, as a sync first saw it. Its key and time identify it in its session."""
 
     key: Id
     at: Time
@@ -144,12 +175,24 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     content: str | None = None  # The main text, kept apart so that it is stored once with its message.
     fields: str = "{}"  # The rest of the record, as JSON.
     status: RowStatus = "live"
+    identity: Id | None = None  # The harness's own hash of the row, which its copies share.
+    inherited: bool = False  # The reader found the same record in the session that this one was copied from.
+    forgotten: bool = False  # Only the row's links are left, in `fields`, so that copies of it are still known.
     session: Id = ""
-    number: Whole = 0  # Orders a session. Versions of an edited row share it.
-    digest: Whole = 0
-    gone: bool = False
-    opens: bool = False  # The model's context starts afresh at this row.
-    links: list[Link] = []
+    number: Whole = 0  # Rows are numbered as they appear. Versions of an edited row share a number.
+    digest: Whole = 0  # Tells the versions apart.
+
+
+class Observation(Struct, gc=False):
+    """A sync saw a kept row change, vanish or come back."""
+
+    session: Id
+    key: Id
+    at: Time
+    digest: Whole  # The version that the source had.
+    status: RowStatus
+    gone: bool
+    next_row: Whole  # The number of the first row that appeared after this was seen.
 
 
 class File(Struct, kw_only=True, omit_defaults=True):
@@ -166,6 +209,7 @@ class File(Struct, kw_only=True, omit_defaults=True):
     size: Count | None = None
     sha256: Sha256 | None = None
     missing: str | None = None
+    withheld: bool = False  # Taken against today's rule for files, so only the owner may read it.
 
 
 class Part(Struct):
@@ -201,15 +245,9 @@ class Tombstone(Struct, frozen=True):
     target: Id
 
 
-class RowMark(Struct):
-    session: Id
-    number: Whole
-    digest: Whole
-    status: RowStatus
-    gone: bool
+class MessageMark(Struct, gc=False):
+    """What has become of a message."""
 
-
-class MessageMark(Struct):
     id: Id
     state: State
     gone: bool
@@ -217,17 +255,46 @@ class MessageMark(Struct):
 
 
 class Batch(Struct, kw_only=True, omit_defaults=True):
-    """One bot's records, written all or not at all. Writing a record again replaces it."""
+    """One bot's records, written all or not at all. Rows and observations accumulate, and the others are replaced."""
 
     sessions: list[Session] = []
     prompts: list[Prompt] = []
     rows: list[Row] = []
+    observations: list[Observation] = []
     messages: list[Message] = []
     files: list[File] = []
     parts: list[Part] = []
     calls: list[Call] = []
-    row_marks: list[RowMark] = []
     message_marks: list[MessageMark] = []
+
+
+class Charge(Struct, gc=False):
+    """What one model call used, where the harness stores each call."""
+
+    session: str
+    row: int  # The number of the first row that reports it.
+    at: float
+    usage: Usage
+
+
+class DerivedSession(Struct, kw_only=True):
+    """The end of one session's derivation."""
+
+    session: Session  # With what its rows say of it, and its inferred parent.
+    first_row: int  # Where the derivation began.
+    checkpoint: str | None  # Where the next one may begin, if the session only grows.
+    charges: list[Charge] = []
+    flaws: dict[int, str] = {}  # By row number, why a row could not be understood.
+
+
+class Derived(Struct, kw_only=True):
+    """What a derivation writes besides a batch's messages and files."""
+
+    links: list[RowLinks] = []
+    sessions: list[DerivedSession] = []
+    old_ids: dict[str, str] = {}  # From an id that was given out to the one that has taken its place.
+    removed: list[str] = []  # Messages and files.
+    forgotten_rows: list[RowLinks] = []  # They turned out to repeat something that was forgotten.
 
 
 class Problem(Struct, frozen=True):

@@ -66,7 +66,7 @@ def test_help_loads_no_sdk_and_the_server_no_database():
         return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
 
     assert "mcp" not in loaded("hermarium.cli.mcp, hermarium.cli.connect")
-    assert "sqlalchemy" not in loaded("hermarium.cli.mcp, hermarium.mcp.server, hermarium.bridge.desk")
+    assert "sqlalchemy" not in loaded("hermarium.cli.mcp, hermarium.mcp.server, hermarium.bridge.service")
 
 
 def test_each_printed_setup_starts_the_same_working_server(hermarium):

@@ -43,7 +43,7 @@ def test_live_events_keep_their_direction_and_may_be_sent_twice(hub, gateway):
         ({"events": [EVENT | {"session": "a\0b"}]}, 400, "session"),
         ({"events": [EVENT], "records": {"prompts": [{"session": "x", "kind": "system", "text": ""}]}}, 400, "'x'"),
         ({"events": [EVENT], "tombstones": [{"kind": "before", "target": "never"}]}, 400, "epoch"),
-        ({"events": [EVENT], "version": 2}, 400, "Upgrade"),
+        ({"events": [EVENT], "version": 3}, 400, "Upgrade"),
         ({"events": [EVENT], "bot": BOT | {"avatar": "/etc/hosts"}}, 400, "avatar"),
         ({"events": [EVENT] * 100_001}, 413, "100,000"),
     ],

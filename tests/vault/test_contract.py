@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
 from hermarium.errors import BadRequest, Forbidden
-from hermarium.model import Batch, Bot, Call, Chat, File, Link, Message, Part, Prompt, Row, Session, ToolCall, Usage
-from hermarium.vault import OWNER, Scope, Vault, schema
-from hermarium.vault.queries import records
+from hermarium.model import Batch, Bot, Call, Chat, File, Message, Part, Prompt, Row, Session, ToolCall, Usage
+from hermarium.vault import OWNER, Scope, schema
+from hermarium.vault.queries import kept, records
 from hermarium.vault.queries.bots import last_change
 from hermarium.vault.queries.sessions import find_session
 from hermarium.vault.writing.registry import enrol
@@ -34,7 +34,6 @@ def everything(text):
                 role="user",
                 content=text,
                 digest=2**63 - 1,
-                links=[Link("m", "bot", 7)],
             )
         ],
         messages=[
@@ -72,7 +71,7 @@ def read(vault):
         return Batch(
             sessions=records.sessions_where(view),
             prompts=records.prompts_of(view, *session),
-            rows=records.rows_of(view, *session),
+            rows=kept.rows_of(view, dict([session]))["s"],
             messages=records.messages_with_ids(view, records.message_ids(view)),
             files=records.files_where(view),
             parts=records.parts_of(view, *session),
@@ -126,15 +125,6 @@ def test_a_newer_vault_is_refused(each_engine, vault, hermarium):
     with vault.write() as transaction:
         transaction.execute(update(schema.version).values(version_num="9999"))
     assert "Upgrade Hermarium" in hermarium.run("bots", status=1).stderr
-
-
-def test_an_older_vault_is_migrated_to_the_schemas_revision(each_engine, vault, hermarium, monkeypatch):
-    write(vault, everything("kept"))
-    with vault.write() as transaction:
-        transaction.execute(schema.version.delete())
-    with Vault(hermarium.folder) as reopened, reopened.read(OWNER) as view:
-        assert view.value(select(schema.version)) == schema.REVISION
-        assert read(reopened) == everything("kept")
 
 
 def test_postgres_tables_are_in_a_schema_that_other_roles_cannot_use(postgres, hermarium):

@@ -7,11 +7,11 @@ from hermarium.bridge.sources import Carrying
 from hermarium.errors import NotFound
 from hermarium.harnesses.hermes.serve.rest import RemoteConversation
 from hermarium.history import links
-from hermarium.history.sessions import by_message
 from hermarium.search.hits import search
 from hermarium.vault import View
 from hermarium.vault.queries.bots import StoredBot, all_bots
-from hermarium.vault.queries.latest import last_messages, sessions_on
+from hermarium.vault.queries.latest import sessions_on
+from hermarium.vault.queries.messages import last_said_in
 from hermarium.vault.queries.sessions import StoredSession, conversation_of, find_session, recent_sessions
 
 _HITS = 10
@@ -44,10 +44,9 @@ class VaultSource:
     def messages(self, session: str, spoken: int) -> list[Carrying]:
         chain, limit = self._chain(session), spoken * 4
         while True:
-            messages, files = last_messages(self._view, chain, limit)
-            if len(messages) < limit or limit >= _MOST_MESSAGES or sum(bool(each.text) for each in messages) >= spoken:
-                carried = by_message(files)
-                return [(message, [file.name for file in carried[message.id]]) for message in messages]
+            found = last_said_in(self._view, chain, limit)
+            if len(found) < limit or limit >= _MOST_MESSAGES or sum(bool(each.text) for each, _ in found) >= spoken:
+                return [(message, [file.name for file in files]) for message, files in found]
             limit *= 4
 
     def search(self, query: str, masker: Masker) -> list[str]:

@@ -20,7 +20,7 @@ from hermarium.model import Problem, SyncReport
 from hermarium.redact import mask
 
 if TYPE_CHECKING:  # The vault is slow to import, so it waits until a command asks for it.
-    from hermarium.sync import Progress
+    from hermarium.sync.progress import ShowProgress
     from hermarium.vault import Vault, View
 
 T = TypeVar("T")
@@ -115,12 +115,12 @@ class Console:
         return f"{moment.astimezone(self.vault.settings.zone):%Y-%m-%d %H:%M}"
 
     @contextmanager
-    def progress(self, label: str) -> Iterator[Progress]:
+    def progress(self, label: str) -> Iterator[ShowProgress]:
         """A bar on a terminal, once there is enough work to watch."""
         with ExitStack() as stack:
 
             @functools.cache
-            def bar() -> Progress:
+            def bar() -> ShowProgress:
                 import rich.console
                 import rich.progress
 

@@ -43,7 +43,8 @@ def check(console: Console, rebuild: bool) -> None:
 
     Example: hermarium check --rebuild
     """
-    checked = checking.check(console.vault, rebuild=rebuild)
+    with console.progress("Rebuilding") as progress:
+        checked = checking.check(console.vault, rebuild=rebuild, progress=progress)
     console.fail(*(f"{fault.message}. {fault.remedy}" for fault in checked.faults))
     console.answer(checked, lambda _: console.say("The vault is whole." if checked.ok else "The vault has faults."))
 

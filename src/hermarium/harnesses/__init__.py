@@ -1,9 +1,10 @@
-"""The stores that Hermarium reads. A harness is one module with `places` and `discover`, and a line in REGISTRY."""
+"""The stores that Hermarium reads. A harness is a module with `places`, `discover` and `PARSER`, and a line here."""
 
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
+from hermarium.harnesses.parsing import Parser
 from hermarium.harnesses.source import Source
 from hermarium.settings import Settings
 
@@ -20,6 +21,8 @@ REGISTRY = {
 
 
 class Harness(Protocol):
+    PARSER: type[Parser]
+
     def places(self, settings: Settings) -> list[Path]:
         """Where its stores would be."""
 
@@ -29,6 +32,11 @@ class Harness(Protocol):
 
 def harness(name: str) -> Harness:
     return cast(Harness, import_module(REGISTRY[name]))
+
+
+def parser_of(name: str) -> type[Parser] | None:
+    """None for a gateway, or for a harness that only a later release knows."""
+    return harness(name).PARSER if name in REGISTRY else None
 
 
 def is_enabled(settings: Settings, name: str) -> bool:

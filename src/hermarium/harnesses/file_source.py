@@ -12,8 +12,9 @@ from msgspec import Struct
 from hermarium import disk
 from hermarium.codec import dumps, loads, plain, stable_id
 from hermarium.harnesses import forks
-from hermarium.harnesses.entries import MISSHAPEN, terminal_session
 from hermarium.harnesses.jsonl import UNREADABLE
+from hermarium.harnesses.parsing import MISSHAPEN
+from hermarium.harnesses.records import terminal_session
 from hermarium.harnesses.source import Listing, Source, Survey, Transcript
 from hermarium.model import Problem, Session
 

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import mimetypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from hermarium.harnesses.source import Attachment
 from hermarium.model import Direction
@@ -12,48 +13,60 @@ from hermarium.model import Direction
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,((?:[A-Za-z0-9+/]{4})++(?:[A-Za-z0-9+/]{2,3}={1,2})?)")
 _REFERENCE = re.compile(r"(;?)hermarium-sha256,([0-9a-f]{64})")
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+")
+_NAMED = re.compile(rf"(?:data:({_MEDIA_TYPE.pattern});)?hermarium-sha256,([0-9a-f]{{64}})")
+MARK = "hermarium-sha256,"
 
 
-def attachment_of(data: bytes, media_type: str, direction: Direction) -> Attachment:
-    name = f"{media_type.partition('/')[0]}_{hashlib.sha256(data).hexdigest()[:12]}"
-    return Attachment("", name + (mimetypes.guess_extension(media_type) or ""), direction, data, media_type)
-
-
-def take_out(text: str, direction: Direction) -> tuple[str, list[Attachment]]:
-    attachments = []
+def take_out(text: str) -> tuple[str, list[bytes]]:
+    """The text with a reference in place of each data URL, and their bytes."""
+    taken = []
 
     def reference(url: re.Match[str]) -> str:
         data = base64.b64decode(url[2] + "==")
         if base64.b64encode(data).decode() != url[2]:  # It would not come back as it was.
             return url[0]
-        attachments.append(attachment_of(data, url[1], direction))
-        return f"data:{url[1]};hermarium-sha256,{hashlib.sha256(data).hexdigest()}"
+        taken.append(data)
+        return f"data:{url[1]};{MARK}{hashlib.sha256(data).hexdigest()}"
 
-    return _DATA_URL.sub(reference, text), attachments
+    return _DATA_URL.sub(reference, text), taken
 
 
-def take_from(value: object, direction: Direction) -> list[Attachment]:
-    """The same for parsed JSON, in place: a data URL, or bare base64 beside its media type."""
+def take_from(value: object) -> list[bytes]:
+    """The same for parsed JSON, in place."""
+    found = []
+    for holder, key, prefix in _places(value):
+        replaced, taken = take_out(f"{prefix}base64,{holder[key]}" if prefix else holder[key])
+        if taken:
+            holder[key] = replaced.removeprefix(prefix)
+            found += taken
+    return found
+
+
+def named_in(value: object, direction: Direction) -> list[Attachment]:
+    """The files that were taken out of parsed JSON. A reference that merely stands in some text is none."""
+    found = {}
+    for holder, key, prefix in _places(value):
+        if (named := _NAMED.fullmatch(prefix + holder[key])) and named[1]:
+            media_type, sha256 = named.groups()
+            made_up = f"{media_type.partition('/')[0]}_{sha256[:12]}{mimetypes.guess_extension(media_type) or ''}"
+            found[sha256] = Attachment("", str(holder.get("filename") or made_up), direction, sha256, media_type)
+    return list(found.values())
+
+
+def _places(value: object) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Each data URL, and each string of bare base64 with the start of the URL that its media type gives."""
     if isinstance(value, list):
-        return [attachment for item in value for attachment in take_from(item, direction)]
-    if not isinstance(value, dict):
-        return []
-    found: list[Attachment] = []
-    media_type = str(value.get("media_type") or value.get("mimeType") or value.get("type"))
-    for key, item in value.items():
-        if not isinstance(item, str):
-            found += take_from(item, direction)
-        elif key in ("url", "image_url", "uri") and item.startswith("data:"):
-            value[key], taken = take_out(item, direction)
-            for attachment in taken:
-                attachment.name = str(value.get("filename") or attachment.name)
-            found += taken
-        elif key in ("data", "base64") and _MEDIA_TYPE.fullmatch(media_type):
-            prefix = f"data:{media_type};"
-            replaced, taken = take_out(f"{prefix}base64,{item}", direction)
-            value[key] = replaced.removeprefix(prefix) if taken else item
-            found += taken
-    return list({attachment.data: attachment for attachment in found}.values())
+        for item in value:
+            yield from _places(item)
+    elif isinstance(value, dict):
+        media_type = str(value.get("media_type") or value.get("mimeType") or value.get("type"))
+        for key, item in value.items():
+            if not isinstance(item, str):
+                yield from _places(item)
+            elif key in ("url", "image_url", "uri") and item.startswith("data:"):
+                yield value, key, ""
+            elif key in ("data", "base64") and _MEDIA_TYPE.fullmatch(media_type):
+                yield value, key, f"data:{media_type};"
 
 
 def put_back(text: str, read: Callable[[str], bytes | None]) -> str:

@@ -10,11 +10,10 @@ from msgspec import Struct, field
 
 from hermarium.codec import dumps, loads, plain
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.entries import MISSHAPEN, misshapen, unreadable
 from hermarium.harnesses.file_source import Found
 from hermarium.harnesses.jsonl import Position, Record
-from hermarium.harnesses.source import ParsedRow, Transcript
-from hermarium.model import Usage
+from hermarium.harnesses.records import unreadable
+from hermarium.harnesses.source import SourceRow, Transcript
 
 
 class Progress(Struct):
@@ -25,8 +24,6 @@ class Progress(Struct):
     at: float = 0
     title: str | None = None
     cwd: str | None = None
-    model: str | None = None
-    totals: list[Usage] = []
 
 
 State = TypeVar("State", bound=Progress)
@@ -36,10 +33,10 @@ class LogReader(ABC, Generic[State]):
     def __init__(self, path: Path, found: Found, fresh: State) -> None:
         self.path, self.found, self.state = path, found, fresh
         fresh.at = found.started_at
-        self.result = Transcript(session=found.session(), entries=())
+        self.result = Transcript(session=found.session(), rows=())
 
     @abstractmethod
-    def entry(self, record: Record, key: str) -> ParsedRow | None:
+    def row(self, record: Record, key: str) -> SourceRow | None:
         """None for a record of another session in the same file. `key` is for a record with no id of its own."""
 
     def can_resume(self, earlier: State) -> bool:
@@ -49,29 +46,22 @@ class LogReader(ABC, Generic[State]):
         earlier = msgspec.convert(loads(cursor), type(self.state)) if cursor else None
         if earlier and jsonl.has_grown(self.path, earlier.position) and self.can_resume(earlier):
             self.state, self.result.appended = earlier, True
-        self.result.entries = self._entries()
+        self.result.rows = self._rows()
         return self.result
 
     def describe(self) -> None:
         session, state = self.result.session, self.state
-        session.title, session.cwd, session.model, session.usage = state.title, state.cwd, state.model, state.totals
+        session.title, session.cwd = state.title, state.cwd
 
-    def _entries(self) -> Iterator[ParsedRow]:
+    def _rows(self) -> Iterator[SourceRow]:
         state = self.state
         for number, line, record in jsonl.lines(self.path, state.position):
             state.records += 1
-            key, fault = str(state.records), record
             if not isinstance(record, str):
-                try:
-                    entry = self.entry(record, key)
-                except MISSHAPEN as error:
-                    fault = misshapen(error)
-                else:
-                    if entry:
-                        yield entry
-                    continue
-            if not self.found.part:
-                yield unreadable(key, state.at, line, plain(f"{self.path}, line {number} {fault}"))
+                if row := self.row(record, str(state.records)):
+                    yield row
+            elif not self.found.part:
+                yield unreadable(str(state.records), state.at, line, plain(f"{self.path}, line {number} {record}"))
         self.describe()
         state.position.check = jsonl.check_of(self.path, state.position.offset)
         self.result.cursor = dumps(state)

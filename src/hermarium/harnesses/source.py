@@ -1,12 +1,13 @@
 """What a harness's reader gives to sync. A reader knows its own store, and nothing of the vault."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from hermarium.model import Direction, Message, Problem, Row, Session
+from hermarium.errors import SourceError
+from hermarium.model import Direction, Problem, Row, Session
 
 
 class Listing(Struct, gc=False):
@@ -32,45 +33,27 @@ class Attachment(Struct):
     path: str  # As the message names it. Empty for bytes that are in the row itself.
     name: str
     direction: Direction
-    data: bytes | None = None
+    sha256: str | None = None  # Of bytes that were in the row itself.
     media_type: str | None = None
     doubtful: bool = False  # It is a file only if its bytes can be had.
     vouched: bool = False  # The owner attached it, or the harness delivered it. Only then may it lie outside the cache.
 
 
-class ParsedMessage(Struct):
-    message: Message
-    identity: str | None = None  # The text that a copy of the row would repeat, if not the message's own.
-    attachments: list[Attachment] = []
-    aside: bool = False  # Carried by the row beside its main message, and so a copy when that is.
+class SourceRow(Row, kw_only=True, gc=False):
+    """A row as it is read. Its key and time must be the same at every read, and unique in its session."""
 
-
-class ToolResult(Struct):
-    call_id: str
-    text: str
-    failed: bool = False
-    attachments: list[Attachment] = []
-
-
-class ParsedRow(Struct):
-    """A row and what it means. Its key and time must be the same at every read, and unique in its session."""
-
-    row: Row
-    says: list[ParsedMessage] = []
-    results: list[ToolResult] = []
-    extends: bool = False  # `says` goes on with the message before it: one reply that spans several rows.
-    inherited: bool = False  # A copy of a row in `Listing.copies_from`. It says nothing new if the vault has that row.
-    flaw: str | None = None  # Why the record could not be understood. Reported when its row is first stored.
+    blobs: Sequence[bytes] = ()  # What it held as base64. The row names them by their hashes.
+    flaw: str | None = None  # Why the record could not be read. It is reported when the row is first kept.
 
 
 class Transcript(Struct, kw_only=True):
-    """`entries` may be lazy. Sync looks at the other fields again once they have run out."""
+    """`rows` may be lazy. Sync looks at the other fields again once they have run out."""
 
     session: Session
-    entries: Iterable[ParsedRow]
+    rows: Iterable[SourceRow]
     appended: bool = False  # Only what follows the cursor, though up to OVERLAP earlier rows may come first.
     cursor: str | None = None  # Handed to the next read.
-    interrupted: bool = False  # The store changed under the read, so `entries` stopped early.
+    interrupted: bool = False  # The store changed under the read, so `rows` stopped early.
     system_prompt: str | None = None
     tools: str | None = None
 
@@ -82,7 +65,6 @@ class Source(ABC):
     """One bot's store. A reader raises SourceError, or OSError, for what it can't read."""
 
     harness: str
-    replays = False  # Whether the harness copies a session's rows within that session, unannounced.
     edits_unseen = True  # Whether a session can change and keep its fingerprint, so that it needs rereading.
 
     def __init__(self, profile: str, home: Path) -> None:
@@ -108,13 +90,29 @@ class Source(ABC):
     def close(self) -> None:  # noqa: B027
         """Let go of what `survey` and `read` opened. The source may be surveyed again."""
 
-    def cache_path(self, attachment: Attachment) -> str | None:
-        """The attachment's place in the harness's own media folders, if it names one."""
-        return None
-
-    def locate(self, attachment: Attachment, at: float) -> Path | str:
-        """Where bytes that may be taken are, or why there are none."""
+    def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
+        """Where bytes that may be taken are, or why there are none. `sent_again` says that a later message names it."""
         return "not kept by the harness"
+
+    def may_share(self, path: str, *, vouched: bool) -> bool:
+        """Whether a file that was once taken from this path could be taken under today's rule."""
+        return vouched
 
     def cached_files(self) -> Iterable[Attachment]:
         return ()
+
+
+class MissingSource(Source):
+    """Stands for a store that has gone, when its kept rows are derived again."""
+
+    def stamp(self) -> str:
+        return ""
+
+    def survey(self, memo: str | None) -> Survey:
+        raise SourceError(f"{self.home} has gone.")
+
+    def read(self, listing: Listing, cursor: str | None) -> Transcript:
+        raise SourceError(f"{self.home} has gone.")
+
+    def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
+        return "expired"

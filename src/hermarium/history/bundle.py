@@ -1,5 +1,6 @@
 """A bot's whole history as one JSON value, with a transcript for each day."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from typing import Any
@@ -9,7 +10,7 @@ from msgspec import Struct
 from hermarium import days
 from hermarium.codec import dumps
 from hermarium.history import links
-from hermarium.history.sessions import ShownToolCall, by_message, moment, shown
+from hermarium.history.sessions import ShownToolCall, moment, shown
 from hermarium.model import Direction, File, Message
 from hermarium.vault import View
 from hermarium.vault.queries.sessions import StoredSession
@@ -98,7 +99,7 @@ def bundle_json(
     silent_sessions: bool,
 ) -> Iterator[str]:
     """In pieces, since a bot's messages may not fit in memory. The rest follows from them, so they come first."""
-    carried, transcripts, speaking = by_message(files), dict[date, DayTranscript](), set[str]()
+    carried, transcripts, speaking = _by_message(files), dict[date, DayTranscript](), set[str]()
     yield '{"messages":['
     for message in messages:
         speaking.add(message.session)
@@ -183,3 +184,10 @@ def _file(view: View, bot: str, file: File) -> BundleFile:
         missing=file.missing,
         url=links.file_bytes(bot, file.id),
     )
+
+
+def _by_message(files: Iterable[File]) -> defaultdict[str | None, list[File]]:
+    grouped = defaultdict[str | None, list[File]](list)
+    for file in files:
+        grouped[file.message].append(file)
+    return grouped

@@ -4,17 +4,15 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from hermarium import days
 from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
+from hermarium.model import Lane
 from hermarium.vault import View
 from hermarium.vault.queries.activity import SessionDay, messages_by_day, sessions_by_day
-from hermarium.vault.queries.sessions import StoredSession
-
-Lane = Literal["chat", "cron", "subagent"]
 
 
 class Filter(NamedTuple):
@@ -24,7 +22,7 @@ class Filter(NamedTuple):
 
     def admits(self, session: SessionDay) -> bool:
         narrowed = self.channel in (None, session.channel) and self.chat in (None, session.chat_id)
-        return narrowed and lane_of(session) == self.lane
+        return narrowed and session.lane == self.lane
 
 
 class Facet(NamedTuple):
@@ -50,7 +48,7 @@ class Day(Struct):
         return sum(session.messages for session in self.sessions)
 
     def in_lane(self, lane: Lane) -> list[SessionDay]:
-        return [session for session in self.sessions if lane_of(session) == lane]
+        return [session for session in self.sessions if session.lane == lane]
 
 
 def today(view: View) -> date:
@@ -59,12 +57,6 @@ def today(view: View) -> date:
 
 def last_of_month(day: date) -> date:
     return (day.replace(day=28) + timedelta(days=4)).replace(day=1) - timedelta(days=1)
-
-
-def lane_of(session: SessionDay | StoredSession) -> Lane:
-    if "subagent" in (session.channel, session.relation):
-        return "subagent"
-    return "cron" if session.channel == "cron" else "chat"
 
 
 @until_changed
@@ -107,8 +99,8 @@ def facets_of(sessions: Iterable[SessionDay]) -> list[Facet]:
     lanes = defaultdict[Lane, set[str]](set)
     channels, chats, names = Counter[Filter](), Counter[Filter](), dict[Filter, str]()
     for session in sessions:
-        lanes[lane_of(session)].add(session.id)
-        if lane_of(session) == "chat":
+        lanes[session.lane].add(session.id)
+        if session.lane == "chat":
             channel, chat = Filter(channel=session.channel), Filter(channel=session.channel, chat=session.chat_id)
             channels[channel] += session.messages
             names[channel] = session.channel

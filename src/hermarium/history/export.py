@@ -17,6 +17,7 @@ from hermarium.history.threads import ThreadEntry, conversation, entries_of
 from hermarium.model import File
 from hermarium.redact import mask, mask_data
 from hermarium.vault import View
+from hermarium.vault.queries import files as file_queries
 from hermarium.vault.queries import records, threads
 from hermarium.vault.queries.bots import StoredBot, find_bot
 from hermarium.vault.queries.sessions import StoredSession, recent_sessions
@@ -43,11 +44,11 @@ class Selection(Struct, kw_only=True):
 def select_history(view: View, bot_name: str, day: date | None = None, session: str | None = None) -> Selection:
     bot = find_bot(view, bot_name)
     since, until = (days.start_of(day, view.zone), days.end_of(day, view.zone)) if day else (-1e15, 1e15)
-    of_files = [view.files.c.bot_id == bot.row_id, view.files.c.at >= since, view.files.c.at < until]
+    of_files = [*file_queries.matching(view, bot.row_id), *file_queries.in_period(view, since, until)]
     whole = conversation(view, bot.row_id, session) if session else None
     if whole:
-        of_messages = [*threads.of_sessions(view, whole.chain), view.messages.c.at >= since, view.messages.c.at < until]
-        of_files.append(view.files.c.session_id.in_([each.row_id for each in whole.chain]))
+        of_messages = [*threads.of_sessions(view, whole.chain), *threads.in_period(view, since, until)]
+        of_files += file_queries.of_sessions(view, whole.chain)
     else:
         of_messages = list(threads.of_days(view, bot.row_id, since, until))
     messages = defaultdict[date, list[int]](list)
@@ -90,14 +91,13 @@ def masked_entries(view: View, selection: Selection) -> Iterator[ThreadEntry]:
                 for call in entry.message.tool_calls
                 for result in [call.result and _masked_json(call.result)]
             ]
-            message = _masked(entry.message, "text", "reasoning", "recall", "reply_to", "sender")
+            message = _masked(entry.message, "text", "reasoning", "recall", "context", "reply_to", "sender")
             session = _masked(entry.session, "title")
             yield replace(
                 entry,
-                text=mask(entry.text),
                 message=replace(message, tool_calls=calls),
                 session=replace(session, chat=session.chat and _masked(session.chat, "name")),
-                files=[_masked(file, "name") for file in entry.files],
+                files=[_masked(file, "name") for file in entry.files if not file.withheld],
             )
 
 

@@ -56,7 +56,7 @@ def file_page(
 
 def files_of_day(view: View, bot_id: int, day: date) -> list[File]:
     """The day's last files, oldest first."""
-    within = view.files.c.at >= days.start_of(day, view.zone), view.files.c.at < days.end_of(day, view.zone)
+    within = queries.in_period(view, days.start_of(day, view.zone), days.end_of(day, view.zone))
     return queries.newest_files(view, *queries.matching(view, bot_id), *within, limit=PAGE)[::-1]
 
 

@@ -1,6 +1,5 @@
 """Sessions, and what was said in one, in the shape that commands and the API give."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +11,7 @@ from hermarium.history import links
 from hermarium.history.bots import bot_row_id
 from hermarium.model import Chat, Direction, File, Message, Relation, Role, State
 from hermarium.vault import View
-from hermarium.vault.queries import records
+from hermarium.vault.queries.messages import said_in
 from hermarium.vault.queries.sessions import StoredSession, find_session, recent_sessions
 
 RECENT = 50
@@ -64,6 +63,7 @@ class ShownMessage(Struct, kw_only=True):
     sender: str | None
     reply_to: str | None
     recall: str | None
+    context: str | None
     reasoning: str | None
     tool_calls: list[ShownToolCall]
     files: list[ShownFile]
@@ -87,16 +87,7 @@ def list_sessions(view: View, bot: str | None = None, *, everything: bool = Fals
 def show_session(view: View, session_id: str, bot: str | None = None) -> ShownSession:
     """What was said in this session itself, without what it copied from its parent."""
     session = find_session(view, session_id, bot_row_id(view, bot))
-    files = by_message(records.files_where(view, view.files.c.session_id == session.row_id))
-    messages = records.messages_with_ids(view, records.message_ids(view, view.messages.c.session_id == session.row_id))
-    return ShownSession(**_summary(session), messages=[shown(message, files[message.id]) for message in messages])
-
-
-def by_message(files: Iterable[File]) -> defaultdict[str | None, list[File]]:
-    grouped = defaultdict[str | None, list[File]](list)
-    for file in files:
-        grouped[file.message].append(file)
-    return grouped
+    return ShownSession(**_summary(session), messages=[shown(*each) for each in said_in(view, session)])
 
 
 def shown(message: Message, files: Iterable[File]) -> ShownMessage:
@@ -111,6 +102,7 @@ def shown(message: Message, files: Iterable[File]) -> ShownMessage:
         sender=message.sender,
         reply_to=message.reply_to,
         recall=message.recall,
+        context=message.context,
         reasoning=message.reasoning,
         tool_calls=[
             ShownToolCall(call.name, _parsed(call.arguments), call.result, call.failed) for call in message.tool_calls

@@ -7,20 +7,19 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from hermarium import days
-from hermarium.harnesses.hermes.deliveries import split_deliveries
-from hermarium.history.calendar import Filter, lane_of, sessions_in
-from hermarium.history.sessions import by_message
+from hermarium.history.calendar import Filter, sessions_in
 from hermarium.model import File, Message
 from hermarium.vault import View
 from hermarium.vault.queries import records, threads
 from hermarium.vault.queries.activity import SessionDay
+from hermarium.vault.queries.messages import with_files
 from hermarium.vault.queries.sessions import (
     StoredSession,
     children_of,
     conversation_of,
     find_session,
     parent_of,
-    sessions_matching,
+    sessions_named,
 )
 
 PAGE = 60
@@ -38,7 +37,6 @@ class Window(NamedTuple):
 
 class ThreadEntry(Struct, kw_only=True):
     message: Message
-    text: str  # Without the tags that sent its files.
     files: list[File]
     session: StoredSession
     day: date
@@ -77,9 +75,10 @@ def day_thread(view: View, bot_id: int, day: date, wanted: Filter | None, window
     return _page(view, bot_id, conditions, window), chosen
 
 
-def day_of_message(view: View, bot_id: int, message: str) -> date | None:
+def find_message(view: View, bot_id: int, message: str) -> tuple[date, str] | None:
+    """Its day, and the id that it has now."""
     place = threads.place_of(view, bot_id, message)
-    return days.day_of(place.at, view.zone) if place else None
+    return (days.day_of(place.at, view.zone), place.id) if place else None
 
 
 def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
@@ -99,26 +98,20 @@ def conversation_thread(view: View, chain: Sequence[StoredSession], window: Wind
 
 def entries_of(view: View, bot_id: int, ids: Sequence[int], before: int | None = None) -> list[ThreadEntry]:
     """`before` is the message that precedes them in their thread."""
-    messages = records.messages_with_ids(view, ids)
+    loaded = with_files(view, bot_id, ids)
+    messages = [each.message for each in loaded]
     previous = next(iter(records.messages_with_ids(view, [before], with_tools=False)), None) if before else None
-    named = sessions_matching(view, view.sessions.c.uid.in_({message.session for message in messages}))
-    sessions = {session.id: session for session in named if session.bot_id == bot_id}
-    carried = view.files.c.message.in_([message.id for message in messages])
-    own = view.files.c.session_id.in_([session.row_id for session in sessions.values()])
-    files = by_message(records.files_where(view, carried, own))
+    sessions = sessions_named(view, bot_id, {message.session for message in messages})
     firsts = threads.first_positions(view, sessions.values())
     compressed = {message.session for message in messages if message.compacted}
     cuts = {session: threads.unannounced_compression(view, sessions[session]) for session in compressed}
     entries = []
-    for message in messages:
+    for message, files in loaded:
         day = days.day_of(message.at, view.zone)
         entries.append(
             ThreadEntry(
                 message=message,
-                text=split_deliveries(message.text, delivered=False)[0]
-                if message.role == "bot" and files[message.id]
-                else message.text,
-                files=files[message.id],
+                files=files,
                 session=sessions[message.session],
                 day=day,
                 new_day=previous is None or days.day_of(previous.at, view.zone) != day,
@@ -135,7 +128,7 @@ def _filter_for(sessions: Sequence[SessionDay], wanted: Filter | None, target: s
     holder = next((session for session in sessions if session.id == target), None)
     if wanted and (holder is None or wanted.admits(holder)):
         return wanted
-    lanes = {lane_of(session) for session in ([holder] if holder else sessions)}
+    lanes = {session.lane for session in ([holder] if holder else sessions)}
     return Filter(min(lanes, default="chat"))  # Lanes sort as chat, cron, subagent.
 
 

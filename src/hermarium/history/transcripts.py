@@ -105,8 +105,8 @@ def _transcript(view: View, selection: Selection, day: date, paths: Mapping[str,
 
 
 def _body(entry: ThreadEntry, paths: Mapping[str, str]) -> Iterator[str]:
-    if entry.text:
-        yield _quoted(entry.text)
+    if entry.message.text:
+        yield _quoted(entry.message.text)
     items = [f"- Tool: {_literal(call.name)}{' (failed)' * call.failed}" for call in entry.message.tool_calls]
     for file in entry.files:
         name = _literal(file.name)

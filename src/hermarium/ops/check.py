@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
-from hermarium.sync import sync_lock
+from hermarium.sync import derive_pending, sync_lock
+from hermarium.sync.progress import ShowProgress
 from hermarium.vault import OWNER, Vault, VaultError
 from hermarium.vault.upkeep import integrity
+from hermarium.vault.writing.derivation_state import forget_derivations
 
 
 class Fault(Struct):
@@ -18,9 +20,11 @@ class Checked(Struct):
     rebuilt: bool
 
 
-def check(vault: Vault, *, rebuild: bool = False) -> Checked:
+def check(vault: Vault, *, rebuild: bool = False, progress: ShowProgress = lambda done, total: None) -> Checked:
     if rebuild:
         with sync_lock(vault):
+            forget_derivations(vault)
+            derive_pending(vault, progress)
             integrity.rebuild(vault)
     restore, faults = "Go back to a backup, then sync.", []
     try:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -11,8 +10,11 @@ from msgspec import Struct
 
 from hermarium import harnesses
 from hermarium.codec import json_object, plain
+from hermarium.derive.observed import first_seen
+from hermarium.derive.readings import readings_of
 from hermarium.errors import BadRequest, NotFound, SourceError
-from hermarium.harnesses.source import Listing, ParsedRow, Source
+from hermarium.harnesses.parsing import ParsedRow
+from hermarium.harnesses.source import Listing, Source, SourceRow
 from hermarium.model import Problem
 from hermarium.redact import mask_data
 from hermarium.settings import Settings
@@ -67,7 +69,7 @@ def inspect(settings: Settings, name: str, *, limit: int, records: int) -> Inspe
             inspection.problems += problems
             found += [(source, listing) for listing in listings]
         found.sort(key=lambda each: each[1].active_at, reverse=True)
-        inspection.sessions = [_inspected(source, listing, records) for source, listing in found[:limit]]
+        inspection.sessions = [_inspected(settings, source, listing, records) for source, listing in found[:limit]]
     finally:
         for source in sources:
             source.close()
@@ -134,23 +136,23 @@ def _surveyed(source: Source) -> tuple[list[Listing], list[Problem]]:
     return survey.listings, survey.problems
 
 
-def _inspected(source: Source, listing: Listing, records: int) -> Inspected:
+def _inspected(settings: Settings, source: Source, listing: Listing, records: int) -> Inspected:
+    kind = harnesses.harness(source.harness).PARSER
     try:
         with source_errors():
             transcript = source.read(listing, None)
-            entries = iter(transcript.entries)
-            shown = [_side_by_side(entry) for entry in islice(entries, records)]
-            for _ in entries:  # The title and totals are known at the end.
-                pass
+            rows = list(transcript.rows)  # The title and totals are known at the end.
     except SourceError as error:
         return Inspected(listing.id, {}, [], str(error))
-    session = msgspec.to_builtins(transcript.session) | {"fields": json_object(transcript.session.fields)}
+    parser = kind(transcript.session, kind.options_in(settings, source.profile), lambda path: None)
+    readings = readings_of(map(first_seen, rows), parser)
+    shown = [_side_by_side(row, reading.parsed) for row, reading in zip(rows, readings, strict=True)][:records]
+    session = msgspec.to_builtins(parser.describe()) | {"fields": json_object(transcript.session.fields)}
     return Inspected(listing.id, mask_data(session), mask_data(shown))
 
 
-def _side_by_side(entry: ParsedRow) -> dict[str, Any]:
-    row = entry.row
-    read = [msgspec.to_builtins(said.message) for said in entry.says]
-    read += [{"result_of": each.call_id, "text": each.text, "failed": each.failed} for each in entry.results]
+def _side_by_side(row: SourceRow, parsed: ParsedRow) -> dict[str, Any]:
+    read = [msgspec.to_builtins(said.message) for said in parsed.says]
+    read += [{"result_of": each.call_id, "text": each.text, "failed": each.failed} for each in parsed.results]
     raw = {"key": row.key, "role": row.role, "content": row.content, "fields": json_object(row.fields)}
-    return {"raw": raw, "read": read, "inherited": entry.inherited, "flaw": entry.flaw}
+    return {"raw": raw, "read": read, "inherited": row.inherited, "flaw": row.flaw or parsed.flaw}

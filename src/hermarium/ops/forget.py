@@ -10,12 +10,13 @@ from hermarium import days
 from hermarium.errors import BadRequest
 from hermarium.history.bots import bot_row_id
 from hermarium.model import Tombstone
-from hermarium.sync import sync_lock
+from hermarium.sync import derive_pending, sync_lock
 from hermarium.tidy.undo.forgetting import forget_sessions
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.owner.forgetting import erase, sweep
 from hermarium.vault.queries.bots import all_bots
 from hermarium.vault.queries.changes import merges_of
+from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.sessions import bot_of_message, find_session
 
 
@@ -44,6 +45,7 @@ def forget(
     if sum(each is not None for each in (message, session, before)) > 1 or not (message or session or before or bot):
         raise BadRequest("Name one thing to forget: --message, --session, --before, or a whole --bot.")
     with sync_lock(vault):
+        derive_pending(vault)  # Only links that are up to date lead to every copy.
         with vault.read(OWNER) as view:
             targets = _targets(view, message, session, before, bot_row_id(view, bot))
             merges = [(bot_id, row.session, row.merged) for bot_id, _ in targets for row in merges_of(view, bot_id)]
@@ -64,7 +66,8 @@ def _targets(
     view: View, message: str | None, session: str | None, before: date | None, bot_id: int | None
 ) -> list[tuple[int, Tombstone]]:
     if message is not None:
-        return [(bot_of_message(view, message, bot_id), Tombstone("message", message))]
+        owner = bot_of_message(view, message, bot_id)
+        return [(owner, Tombstone("message", current_id(view, view.messages, message, owner)))]
     if session is not None:
         found = find_session(view, session, bot_id)
         return [(found.bot_id, Tombstone("session", found.id))]

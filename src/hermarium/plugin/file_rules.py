@@ -36,13 +36,16 @@ class FileRules:
     def is_allowed(self, real: Path) -> bool:
         return not self._allowed.isdisjoint(real.parents)
 
+    def is_in_a_data_folder(self, real: Path) -> bool:
+        return real.is_relative_to(self._data_folder) or any(map(_is_data_folder, real.parents))
+
     def refusal(self, real: Path) -> str | None:
         if not stat.S_ISREG(real.stat().st_mode):
             return "not a regular file"
         # To open and close the database, under any name, would drop the locks that this process holds on it.
         stores = (home / f"state.db{suffix}" for home in self._homes for suffix in ("", "-wal", "-shm"))
         is_store = real.name.startswith("state.db") or any(each.exists() and real.samefile(each) for each in stores)
-        if is_store or real.is_relative_to(self._data_folder) or any(map(_is_data_folder, real.parents)):
+        if is_store or self.is_in_a_data_folder(real):
             return "not taken: a store of Hermes or Hermarium"
         if self.is_allowed(real):
             return None

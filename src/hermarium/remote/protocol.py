@@ -1,13 +1,13 @@
 """What goes over `POST /api/bots/history`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct, field
 
-from hermarium.model import Batch, Bot, Chat, Direction, Id, Problem, Sha256, Time, Tombstone
+from hermarium.model import Batch, Bot, Chat, Direction, Id, Link, Problem, Row, Sha256, Time, Tombstone
 
 PATH = "/api/bots/history"
-VERSION = 1
+VERSION: Final = 2  # Version 1 sent rows with their links and fates, and the messages made of them.
 LARGEST_BODY = 64 << 20
 LARGEST_BLOB = 4 << 30
 MOST_RECORDS = 100_000
@@ -39,12 +39,25 @@ class Merge(Struct, array_like=True):
     into_session: Id
 
 
+class DeliveredRow(Row, kw_only=True, gc=False):
+    """A row, with the fields that only version 1 has."""
+
+    status: Literal["live", "compacted", "undone", "superseded"] = "live"  # type: ignore[assignment]
+    gone: bool = False
+    opens: bool = False
+    links: list[Link] = field(default_factory=list)
+
+
+class Records(Batch, kw_only=True):
+    rows: list[DeliveredRow] = field(default_factory=list)  # type: ignore[assignment]
+
+
 class Delivery(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """One bot's records, written all or not at all. Every blob that they name must have been uploaded."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     bot: Bot
-    records: Batch = field(default_factory=Batch)
+    records: Records = field(default_factory=Records)
     events: list[Event] = []
     tombstones: list[Tombstone] = []
     merges: list[Merge] | None = None  # All of the bot's, in place of those that the server has.

@@ -15,8 +15,9 @@ from hermarium.codec import dumps, stable_id
 from hermarium.errors import BadRequest
 from hermarium.model import Batch, Bot, Problem
 from hermarium.remote.client import Outage, Server
-from hermarium.remote.protocol import Delivery, Merge
+from hermarium.remote.protocol import VERSION, Delivery, Merge, Records
 from hermarium.sync.batches import WriterThread
+from hermarium.sync.deriving import version_for
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries import changes
 from hermarium.vault.queries.bots import last_change, problems_by_bot
@@ -59,7 +60,7 @@ def push(vault: Vault, server: Server) -> Pushed:
         ]
         for each in own:  # First, since a merge may name any of them.
             if each.bot.key not in cursors:
-                each.send(Delivery(version=1, bot=each.bot))
+                each.send(Delivery(version=VERSION, bot=each.bot))
         for each in own:
             each.run(cursors.get(each.bot.key))
         sender.wait()
@@ -100,19 +101,21 @@ class _BotPush:
         if self._row.seq <= point.floor:
             return
         for tombstones in in_groups(changes.tombstones_since(view, bot_id, point.floor), 50_000):
-            self.send(Delivery(version=1, bot=self.bot, tombstones=tombstones))
-        batch, size, sessions = Batch(), 0, set[str]()
-        for part, reached in changes.changes_since(view, bot_id, point):
+            self.send(Delivery(version=VERSION, bot=self.bot, tombstones=tombstones))
+        derived = version_for(view.vault, self._row) is not None
+        batch, size, sessions = Records(), 0, set[str]()
+        for part, reached in changes.changes_since(view, bot_id, point, derived=derived):
             for records, more in zip(astuple(batch), astuple(part), strict=True):
                 records += more
             sessions.update(session.id for session in part.sessions)
             if (size := size + _size_of(part)) >= _DELIVERY:
-                self.send(Delivery(version=1, bot=self.bot, records=batch, cursor=self._cursor(reached)))
-                batch, size = Batch(), 0
+                self.send(Delivery(version=VERSION, bot=self.bot, records=batch, cursor=self._cursor(reached)))
+                batch, size = Records(), 0
         self._pushed.sessions += len(sessions)
+        self._pushed.messages += changes.messages_changed(view, bot_id, point)
         self.send(
             Delivery(
-                version=1,
+                version=VERSION,
                 bot=self.bot,
                 records=batch,
                 merges=[Merge(*row) for row in changes.merges_of(view, bot_id)],
@@ -132,7 +135,6 @@ class _BotPush:
                 self._pushed.blobs += 1
         body = dumps(delivery).encode()
         self._sender.submit(lambda: server.deliver(body))
-        self._pushed.messages += len(batch.messages)
         self._pushed.files += len(batch.files)
 
     def _cursor(self, point: Point) -> str:

@@ -1,22 +1,37 @@
 """Takes in what other machines and gateways send."""
 
 from collections.abc import Iterable
+from contextlib import closing, nullcontext
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
 
+from hermarium.bulk import bulk_work
 from hermarium.codec import loads, stable_id
+from hermarium.derive.ids import file_id, loose_file_id
 from hermarium.errors import BadRequest, Forbidden, TooLarge
-from hermarium.model import Batch, File, Message, Session
+from hermarium.media_types import media_type_of
+from hermarium.model import Batch, Bot, Derived, File, Message, Session
+from hermarium.remote.delivered_rows import keep_rows
 from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, ServerState
-from hermarium.sync.files import media_type_of
+from hermarium.sync import sync_lock
+from hermarium.sync.batches import BatchWriter, WriterThread
+from hermarium.sync.deriving import Deriver, version_for
+from hermarium.sync.progress import Progress
 from hermarium.vault import Scope, Transaction, Vault, schema
 from hermarium.vault.owner.forgetting import erase, sweep
+from hermarium.vault.owner.tombstones import without_forgotten
+from hermarium.vault.queries.old_ids import successors
 from hermarium.vault.storage.blobs import Blob
 from hermarium.vault.writing import intake
+from hermarium.vault.writing.derivation_state import bots_to_derive
+from hermarium.vault.writing.packing import PackedBatch
 from hermarium.vault.writing.problems import record_problems
-from hermarium.vault.writing.writer import write_batch
+from hermarium.vault.writing.sync_state import SyncState
+from hermarium.vault.writing.writer import write_packed
+
+_PATIENCE = 240.0  # Less than a pusher waits.
 
 
 def parse(body: bytes, kind: Any) -> Any:
@@ -64,22 +79,69 @@ def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
         _add_event(batch, event)
     _normalise(batch)
     _check_blobs(vault, scope, batch.files)
+    messages = len(batch.messages)
+    # Rows are numbered after those that are kept, so nothing else may add or erase any meanwhile.
+    with sync_lock(vault, _PATIENCE) if batch.rows or batch.sessions or delivery.tombstones else nullcontext():
+        bot_id, alias = _write(vault, scope, bot, delivery)
+        named = {each.id for each in batch.sessions} | _owners_of_rows(batch)
+        messages += _derive(vault, bot_id, named) if named else 0
+        sweep(vault)
+    return Receipt(alias, len(batch.sessions), messages, len(batch.files))
+
+
+def _write(vault: Vault, scope: Scope, bot: Bot, delivery: Delivery) -> tuple[int, str]:
+    """All or nothing. Returns the bot's row id and its alias."""
+    batch, derived = delivery.records, Derived()
     with vault.write() as transaction:
         bot_id = intake.admit(transaction, vault.settings, scope, bot)
         if delivery.tombstones:
             erase(transaction, bot_id, delivery.tombstones)
         batch.sessions += _new_sessions(transaction, bot_id, batch, delivery.events)
-        write_batch(transaction, bot_id, batch)
+        owners = _owners_of_rows(batch)
+        keep_rows(SyncState(vault, bot_id), transaction.ids_by_uid(schema.sessions, bot_id, owners), batch, derived)
+        _name_current_messages(transaction, bot_id, batch, derived)
+        kept = without_forgotten(transaction.connection, bot_id, batch)
+        if kept.rows != batch.rows:
+            remaining = {row.session for row in kept.rows}
+            derived.links = [row for row in derived.links if row.session in remaining]
+        write_packed(transaction, bot_id, PackedBatch(kept, derived))
+        if delivery.version == 1:
+            intake.drop_checkpoints(transaction, bot_id, [each.id for each in batch.sessions])
         if delivery.merges is not None:
             intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
         if delivery.problems is not None:
             record_problems(transaction, bot_id, delivery.problems)
         if delivery.cursor:
             intake.set_cursor(transaction, bot_id, delivery.cursor)
-        alias = intake.alias_of(transaction, bot_id)
-    if delivery.tombstones:
-        sweep(vault)
-    return Receipt(alias, len(batch.sessions), len(batch.messages), len(batch.files))
+        return bot_id, intake.alias_of(transaction, bot_id)
+
+
+def _owners_of_rows(batch: Batch) -> set[str]:
+    return {row.session for row in batch.rows} | {observation.session for observation in batch.observations}
+
+
+def _name_current_messages(transaction: Transaction, bot_id: int, batch: Batch, derived: Derived) -> None:
+    """An earlier release names a file's message, and so the file, by ids that have been replaced here."""
+    heirs = successors(transaction.connection, bot_id, (file.message for file in batch.files if file.message))
+    resent = {message.id for message in batch.messages}
+    for file in batch.files:
+        if file.message in heirs and file.message not in resent:
+            old, file.message = file.id, heirs[file.message]
+            if old != loose_file_id(file.path):
+                file.id = derived.old_ids[old] = file_id(file.message, file.path)
+
+
+def _derive(vault: Vault, bot_id: int, sessions: set[str]) -> int:
+    """Returns how many messages changed."""
+    bot = next(each for each in bots_to_derive(vault) if each.id == bot_id)
+    if version_for(vault, bot) is None:
+        return 0
+    with closing(WriterThread()) as writer, bulk_work():
+        state = SyncState(vault, bot_id)
+        deriver = Deriver(state, BatchWriter(state, writer), bot, None)
+        for _ in deriver.run_stale(Progress(), sessions):
+            pass
+    return deriver.messages
 
 
 def _add_event(batch: Batch, event: Event) -> None:
@@ -127,7 +189,7 @@ def _normalise(batch: Batch) -> None:
     batch.files = list({each.id: each for each in batch.files}.values())
     owners = [
         each.session
-        for group in (batch.messages, batch.rows, batch.prompts, batch.parts, batch.calls)
+        for group in (batch.messages, batch.rows, batch.observations, batch.prompts, batch.parts, batch.calls)
         for each in group
     ]
     ids = [each.id for group in (batch.sessions, batch.messages, batch.files) for each in group]

@@ -1,70 +1,56 @@
 """Copies what the sources hold into the vault: incrementally, newest first, and one process at a time."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from hermarium import harnesses
 from hermarium.bulk import bulk_work
 from hermarium.errors import HermariumError, SourceError
 from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
-from hermarium.harnesses.source import Source, Survey
+from hermarium.harnesses.source import MissingSource, Source, Survey
 from hermarium.model import Problem, SyncReport
 from hermarium.sync import identity
-from hermarium.sync.batches import WriterThread
+from hermarium.sync.batches import BatchWriter, WriterThread
+from hermarium.sync.deriving import Deriver, version_for
 from hermarium.sync.importer import Importer, source_errors
+from hermarium.sync.lock import FOREVER, Busy, last_synced, note_synced, sync_lock
+from hermarium.sync.progress import Progress, ShowProgress
 from hermarium.vault import Vault
+from hermarium.vault.owner.forgetting import sweep
+from hermarium.vault.writing.derivation_state import bots_to_derive, forget_derivations
 from hermarium.vault.writing.registry import apply_names
 from hermarium.vault.writing.sync_state import SyncState, local_bots
 
-Progress = Callable[[int, int], None]  # Rows done, of how many.
-FOREVER = -1.0
-
-
-class Busy(HermariumError):
-    """Another process is syncing."""
+__all__ = [
+    "FOREVER",
+    "Busy",
+    "HermariumError",
+    "derive_pending",
+    "is_behind",
+    "last_synced",
+    "note_synced",
+    "sync",
+    "sync_lock",
+]
 
 
 class _Pass(Struct):
     source: Source
-    ledger: SyncState
+    state: SyncState
     stamp: str | None
     survey: Survey
     importer: Importer
     audited: str | None
 
 
-@contextmanager
-def sync_lock(vault: Vault, wait: float = FOREVER) -> Iterator[None]:
-    """The system holds it for the process, so one that dies can't keep it."""
-    lock = FileLock(vault.folder / "sync.lock")
-    try:
-        lock.acquire(wait, poll_interval=0.01)
-    except Timeout:
-        raise Busy("Another Hermarium process is syncing.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def last_synced(vault: Vault) -> float | None:
-    mark = vault.folder / "last-sync"
-    return mark.stat().st_mtime if mark.exists() else None
-
-
-def note_synced(vault: Vault) -> None:
-    (vault.folder / "last-sync").touch()
-
-
 def is_behind(vault: Vault) -> bool:
     stamps = {identity.place_of_bot(bot): bot.stamp for bot in local_bots(vault)}
-    return any(
+    return any(_needs_deriving(vault, bot) for bot in bots_to_derive(vault)) or any(
         stamps.get(identity.place_of(each)) != each.safe_stamp() or has_captured(spool_of(vault, each))
         for each in harnesses.discover(vault.settings)
     )
@@ -90,7 +76,7 @@ def sync(
     audit: bool = True,
     ripe_only: bool = False,
     wait: float = FOREVER,
-    progress: Progress = lambda done, total: None,
+    progress: ShowProgress = lambda done, total: None,
 ) -> SyncReport:
     """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds.
 
@@ -103,12 +89,16 @@ def sync(
         places = {identity.place_of(source) for source in sources}
         stored = {identity.place_of_bot(bot): bot for bot in local_bots(vault)}
         homeless = [bot for place, bot in stored.items() if place not in places]
+        if full:
+            forget_derivations(vault)
+        underived = {bot.id for bot in bots_to_derive(vault) if _needs_deriving(vault, bot)}
         passes = []
         for source in sources:
             bot, stamp = stored.get(identity.place_of(source)), source.safe_stamp()
             if source in skip or (bot and bot.forgotten):
                 continue
-            if bot and bot.stamp == stamp and not (full or has_captured(spool_of(vault, source), ripe_only=ripe_only)):
+            unchanged = bot and bot.stamp == stamp and bot.id not in underived
+            if unchanged and not has_captured(spool_of(vault, source), ripe_only=ripe_only):
                 continue
             cleanup.callback(source.close)
             if begun := _begin(vault, source, bot, homeless, writer, report):
@@ -117,14 +107,54 @@ def sync(
                     begun.audited = begun.importer.audit(begun.audited, everything=full)
                 passes.append(begun)
         with bulk_work():
-            _take_turns(passes, progress)
+            counter = Progress(progress)
+            counter.expect(sum(listing.size for each in passes for listing in each.importer.plan))
+            _take_turns(each.importer.run(counter) for each in passes)
+            if others := underived - {each.state.bot_id for each in passes}:
+                _derive(vault, others, writer, counter, report)
         if spools_in(vault.folder).exists():
             _drain_spools(vault, stored.values(), passes, report, ripe_only)
         for each in passes:
             _conclude(each, report)
         apply_names(vault)
+        sweep(vault)
         note_synced(vault)
     return report
+
+
+def derive_pending(vault: Vault, progress: ShowProgress = lambda done, total: None) -> SyncReport:
+    """Finish deriving what the vault holds, without reading any source. Call it under the lock."""
+    report = SyncReport()
+    with closing(WriterThread()) as writer, bulk_work():
+        _derive(vault, {bot.id for bot in bots_to_derive(vault)}, writer, Progress(progress), report)
+    return report
+
+
+def _needs_deriving(vault: Vault, bot: Any) -> bool:
+    wanted = version_for(vault, bot)
+    return wanted is not None and (bot.stale or bot.derived_with != wanted[0])
+
+
+def _derive(vault: Vault, bot_ids: set[int], writer: WriterThread, progress: Progress, report: SyncReport) -> None:
+    """For bots whose sources are not being read."""
+    derivers = []
+    for bot in bots_to_derive(vault):
+        if bot.id in bot_ids and _needs_deriving(vault, bot):
+            state, source = SyncState(vault, bot.id), _files_source(vault, bot)
+            derivers.append(Deriver(state, BatchWriter(state, writer), bot, source))
+    _take_turns(each.run_stale(progress) for each in derivers)
+    for deriver in derivers:
+        _count(deriver, set(), report)
+        report.errors += deriver.problems
+
+
+def _files_source(vault: Vault, bot: Any) -> Source | None:
+    if bot.machine != vault.machine:
+        return None
+    found = (
+        each for each in harnesses.discover(vault.settings) if identity.place_of(each) == identity.place_of_bot(bot)
+    )
+    return next(found, None) or MissingSource(bot.profile, Path(bot.home))
 
 
 def _begin(
@@ -140,19 +170,13 @@ def _begin(
         return None
     if bot is None and (bot := identity.moved_bot(vault, source, survey, homeless)):
         homeless.remove(bot)
-    ledger = SyncState(vault, identity.enrolled(vault, source, survey, bot))
-    return _Pass(source, ledger, None, survey, Importer(ledger, source, survey, writer), bot.audited if bot else None)
+    state = SyncState(vault, identity.enrolled(vault, source, survey, bot))
+    enrolled = next(each for each in local_bots(vault) if each.id == state.bot_id)
+    return _Pass(source, state, None, survey, Importer(state, enrolled, source, survey, writer), enrolled.audited)
 
 
-def _take_turns(passes: Sequence[_Pass], progress: Progress) -> None:
-    done, total = 0, sum(listing.size for each in passes for listing in each.importer.plan)
-
-    def advance(rows: int) -> None:
-        nonlocal done
-        done += rows
-        progress(done, total)
-
-    turns = deque(each.importer.run(advance) for each in passes)
+def _take_turns(runs: Iterable[Iterator[None]]) -> None:
+    turns = deque(runs)
     while turns:
         for _ in turns[0]:
             turns.rotate(-1)
@@ -165,7 +189,7 @@ def _drain_spools(
     vault: Vault, before: Iterable[Any], passes: Sequence[_Pass], report: SyncReport, ripe_only: bool
 ) -> None:
     """After the rows, which captured messages are checked against. A home that moved or went may have left events."""
-    by_bot = {each.ledger.bot_id: each for each in passes}
+    by_bot = {each.state.bot_id: each for each in passes}
     homes = {(bot.id, bot.home) for bot in (*before, *local_bots(vault)) if bot.harness == "hermes"}
     for bot_id, home in sorted(homes):
         spool, its_pass = SpoolReader(vault.folder, Path(home)), by_bot.get(bot_id)
@@ -184,9 +208,14 @@ def _drain_spools(
 
 def _conclude(finished: _Pass, report: SyncReport) -> None:
     importer, survey = finished.importer, finished.survey
+    importer.problems += importer.deriver.problems
     stamp = None if importer.problems else finished.stamp
-    finished.ledger.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
-    report.sessions += importer.sessions
-    report.messages += importer.messages
-    report.files += importer.files
+    finished.state.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
+    _count(importer.deriver, importer.sessions, report)
     report.errors += [*importer.problems, *survey.events]
+
+
+def _count(deriver: Deriver, read: set[str], report: SyncReport) -> None:
+    report.sessions += len(read | deriver.sessions)
+    report.messages += deriver.messages
+    report.files += len(deriver.files.changed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from hermarium.model import Batch, File, Message, Prompt, Row, Session
+from hermarium.model import Batch, Derived, File, Message, Prompt, Row, Session
 from hermarium.vault.writing.packing import PackedBatch
 from hermarium.vault.writing.sync_state import ReadPosition, SyncState
 from hermarium.vault.writing.writer import write_packed
@@ -34,15 +34,14 @@ class WriterThread:
 
 
 class BatchWriter:
-    def __init__(self, ledger: SyncState, writer: WriterThread) -> None:
-        self._ledger, self._writer, self._limit = ledger, writer, _FIRST_BATCH
+    def __init__(self, state: SyncState, writer: WriterThread) -> None:
+        self._state, self._writer, self._limit = state, writer, _FIRST_BATCH
         self._empty()
 
     def _empty(self) -> None:
-        self.batch, self._size = Batch(), 0
+        self.batch, self.derived, self._size = Batch(), Derived(), 0
         self.sessions: dict[str, Session] = {}
-        self.bookmarks: dict[str, ReadPosition] = {}
-        self.messages: dict[str, Message] = {}
+        self.positions: dict[str, ReadPosition] = {}
         self.files: dict[str, File] = {}
 
     def add_row(self, row: Row) -> None:
@@ -53,29 +52,33 @@ class BatchWriter:
         self.batch.prompts.append(prompt)
         self._size += len(prompt.text)
 
+    def add_corrected(self, message: Message) -> None:
+        """Add a message whose rows are in the vault already, and so have not been counted."""
+        self.batch.messages.append(message)
+        results = sum(len(call.result or "") for call in message.tool_calls)
+        self._size += len(message.text) + results + _ROW_OVERHEAD
+
     @property
     def full(self) -> bool:
         return self._size >= self._limit
 
     def send(self) -> None:
-        batch, bookmarks, ledger = self.batch, self.bookmarks, self._ledger
+        batch, derived, positions, state = self.batch, self.derived, self.positions, self._state
         batch.sessions, batch.files = list(self.sessions.values()), list(self.files.values())
-        batch.messages = list(self.messages.values())
         self._empty()
-        if batch == Batch() and not bookmarks:
+        if batch == Batch() and derived == Derived() and not positions:
             return
-        packed = PackedBatch(ledger.without_forgotten(batch))
-        for row in batch.rows:  # Alignment holds on to rows, but needs only their links.
-            row.content, row.fields = None, ""
+        packed = PackedBatch(state.without_forgotten(batch), derived)
 
         def write() -> None:
-            with ledger.vault.write() as transaction:
-                write_packed(transaction, ledger.bot_id, packed)
-                ledger.bookmark(transaction, bookmarks)
+            with state.vault.write() as transaction:
+                write_packed(transaction, state.bot_id, packed)
+                state.note_positions(transaction, positions)
 
         self._writer.submit(write)
         self._limit = min(self._limit * 4, _LARGEST_BATCH)
 
-    def wait(self) -> None:
-        """Until all that was sent can be read back."""
+    def flush(self) -> None:
+        """Send, and wait until all that was sent can be read back."""
+        self.send()
         self._writer.wait()

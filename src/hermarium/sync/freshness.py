@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from hermarium import harnesses
 from hermarium.model import Problem, SyncReport
-from hermarium.sync import FOREVER, Busy, Progress, is_behind, sync
+from hermarium.sync import FOREVER, Busy, is_behind, sync
+from hermarium.sync.progress import ShowProgress
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
 
@@ -19,7 +20,7 @@ class Freshness(Struct):
 
 
 def catch_up(
-    vault: Vault, progress: Progress = lambda done, total: None, *, patient: bool = False, full: bool = False
+    vault: Vault, progress: ShowProgress = lambda done, total: None, *, patient: bool = False, full: bool = False
 ) -> Freshness:
     try:
         report = sync(vault, progress=progress, full=full, wait=FOREVER if patient else _READERS_PATIENCE)

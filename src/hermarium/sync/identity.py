@@ -25,7 +25,7 @@ def moved_bot(vault: Vault, source: Source, survey: Survey | None, homeless: Seq
     listed = {listing.id for listing in survey.listings} if survey else set()
 
     def shared(bot: Any) -> int:
-        return len(listed & SyncState(vault, bot.id).standings().keys()) if bot.harness == source.harness else 0
+        return len(listed & SyncState(vault, bot.id).sessions().keys()) if bot.harness == source.harness else 0
 
     best = max(homeless, key=lambda bot: (shared(bot), bot.profile == source.profile), default=None)
     return best if best is not None and shared(best) else None
@@ -42,6 +42,7 @@ def enrolled(vault: Vault, source: Source, survey: Survey | None, stored: Any) -
         profile=profile,
         home=home,
         model=survey.model if survey else stored and stored.model,
+        options=stored and stored.options,
         provider=survey.provider if survey else stored and stored.provider,
     )
     if stored and all(getattr(stored, name) == getattr(bot, name) for name in Bot.__struct_fields__):

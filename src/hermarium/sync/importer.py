@@ -1,21 +1,23 @@
-"""Brings one bot up to date with its source."""
+"""Keeps what is new in one bot's source, and has it derived."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from msgspec.structs import replace
 
+from hermarium.derive.lineage import SessionRows
+from hermarium.derive.observed import ObservedRow, first_seen
+from hermarium.derive.orphans import ParentFound
 from hermarium.errors import SourceError
-from hermarium.harnesses.source import Listing, ParsedRow, Source, Survey, Transcript
-from hermarium.model import Problem, Prompt, Session
+from hermarium.harnesses.source import OVERLAP, Listing, Source, SourceRow, Survey, Transcript
+from hermarium.model import Problem, Prompt
 from hermarium.sync.batches import BatchWriter, WriterThread
-from hermarium.sync.contexts import Contexts
-from hermarium.sync.drafts import Drafts
-from hermarium.sync.files import FileTaker
-from hermarium.sync.merge import Merge
-from hermarium.sync.parents import Parents
-from hermarium.sync.seen import SeenRows
-from hermarium.vault.writing.sync_state import ReadPosition, SessionState, SyncState
+from hermarium.sync.deriving import Deriver
+from hermarium.sync.lineages import lineages_of
+from hermarium.sync.progress import Progress
+from hermarium.sync.recorder import Recorder
+from hermarium.vault.writing.sync_state import ReadPosition, SyncState
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
 _AUDITED_ROWS = 2000
@@ -23,39 +25,30 @@ _UNFINISHED = ReadPosition("", None)
 
 
 class Importer:
-    def __init__(self, ledger: SyncState, source: Source, survey: Survey, writer: WriterThread) -> None:
-        self._ledger, self._source, self._survey = ledger, source, survey
-        self._outbox = BatchWriter(ledger, writer)
-        self._files = FileTaker(ledger, source, self._outbox)
-        self._standings = ledger.standings()
+    def __init__(self, state: SyncState, bot: Any, source: Source, survey: Survey, writer: WriterThread) -> None:
+        self._state, self._source, self._survey = state, source, survey
+        self._batches = BatchWriter(state, writer)
+        self.deriver = Deriver(state, self._batches, bot, source)
+        self._stored = state.sessions()
         self._rereads: set[str] = set()
-        forgotten = ledger.forgotten("session")
+        forgotten, before = state.forgotten("session"), state.forgotten_before()
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
-        self._vanished = self._standings.keys() - self._listings.keys()
-        before = ledger.forgotten_before()
-        remembered = (
-            each for each in self._listings.values() if each.active_at >= before or each.id in self._standings
-        )
+        remembered = (each for each in self._listings.values() if each.active_at >= before or each.id in self._stored)
         changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
-        self.plan = _parents_first(sorted(changed, key=lambda each: each.active_at, reverse=True))
-        links = {uid: each.parent for uid, each in self._standings.items() if each.parent and _inherits(each)}
-        links |= {each.id: each.copies_from for each in survey.listings if each.copies_from}
-        self._parents = Parents(ledger, self._outbox, links, self._vanished)
+        self.plan = sorted(changed, key=lambda each: each.active_at, reverse=True)
+        self._flaws: dict[str, list[str]] = {}
+        self._first_new: dict[str, int] = {}
         self.problems = list(survey.problems)
-        self.sessions = self.messages = 0
-
-    @property
-    def files(self) -> int:
-        return len(self._files.changed)
+        self.sessions: set[str] = set()
 
     def _fingerprint(self, session_id: str) -> str | None:
-        return self._standings[session_id].fingerprint if session_id in self._standings else None
+        return self._stored[session_id].fingerprint if session_id in self._stored else None
 
     def audit(self, after: str | None, *, everything: bool) -> str | None:
         """Plan to reread the sessions that are next in turn, and say where that leaves off."""
         if not (everything or self._source.edits_unseen):
             return after
-        ids = sorted(self._listings.keys() & self._standings.keys(), key=lambda each: (each <= (after or ""), each))
+        ids = sorted(self._listings.keys() & self._stored.keys(), key=lambda each: (each <= (after or ""), each))
         planned, budget = {listing.id for listing in self.plan}, _AUDITED_ROWS
         for session_id in ids:
             listing = self._listings[session_id]
@@ -69,119 +62,152 @@ class Importer:
                 self.plan.append(listing if everything else replace(listing, size=0))
         return after
 
-    def run(self, advance: Callable[[int], None]) -> Iterator[None]:
-        """Yields so that other bots get their turn, but only between sessions: a huge one takes much memory."""
-        for listing in self.plan:
-            try:
-                self._import(listing)
-            except SourceError as error:
-                self.problems.append(Problem(f"{self._source.home}, session {listing.id}", str(error)))
-            advance(listing.size)
-            if self._outbox.full:
-                self._outbox.send()
+    def run(self, progress: Progress) -> Iterator[None]:
+        """Yields so that other bots get their turn, but only between lineages: a huge one takes much memory."""
+        self._mark_gone()
+        in_vault = self._stored.keys() | {each.parent for each in self._stored.values() if each.parent}
+        for lineage in lineages_of(self.plan):
+            if self.deriver.may_stream and not any(in_vault & {each.id, each.copies_from} for each in lineage):
+                self._import_new(lineage)
+            else:
+                for listing in lineage:
+                    self._record(listing)
+            progress.advance(sum(listing.size for listing in lineage))
+            if self._batches.full:
+                self._batches.send()
                 yield
-        self._files.take_cached()
-        self._outbox.send()
-        self._outbox.wait()
-        standings = map(self._standings.__getitem__, self._vanished)
-        vanished = [each.row_id for each in standings if each.fingerprint is not None and not each.gone]
+        yield from self.deriver.run_stale(progress)
+        self.deriver.files.take_cached()
+        self._batches.flush()
+        self.deriver.files.drop_unclaimed()
+        self._report_flaws()
+
+    def _mark_gone(self) -> None:
+        vanished = {uid: self._stored[uid] for uid in self._stored.keys() - self._listings.keys()}
+        vanished = {uid: each for uid, each in vanished.items() if each.fingerprint is not None and not each.gone}
         if vanished and not self._survey.problems:
-            self._ledger.mark_gone(vanished)
-            self.sessions += len(vanished)
+            self._state.mark_gone(each.row_id for each in vanished.values())
+            self.sessions.update(vanished)
 
-    def _import(self, listing: Listing) -> None:
-        outbox, standing, replays = self._outbox, self._standings.get(listing.id), self._source.replays
-        stored_as = standing.row_id if standing else None
-        transcript = _guarded(
-            self._source, listing, standing.cursor if standing and listing.id not in self._rereads else None
-        )
-        self._parents.make_ready_for(listing.id)
-        session = _linked(transcript.session, standing)
-        seen = SeenRows(self._ledger, outbox, listing.id, stored_as, appended=transcript.appended)
-        drafts = Drafts(self._ledger, outbox, self._files, listing.id, stored_as)
+    def _import_new(self, lineage: Sequence[Listing]) -> None:
+        """Its rows are derived as they are read, which spares reading them back from the vault."""
+        begun: list[SessionRows] = []
 
-        def file_session(bookmark: ReadPosition) -> None:
-            outbox.sessions[listing.id], outbox.bookmarks[listing.id] = _linked(transcript.session, standing), bookmark
+        def sessions() -> Iterator[SessionRows]:
+            for listing in lineage:
+                if transcript := self._open(listing, None):
+                    rows = self._kept(listing, transcript, Recorder(listing.id))
+                    begun.append(self.deriver.session_rows(transcript.session, rows, streamed=len(lineage) == 1))
+                    yield begun[-1]
 
-        contexts = Contexts(seen, session, self._parents, replays=replays)
-        merge = Merge(outbox, seen, contexts, drafts, replays=replays)
+        remaining = sessions()
         try:
-            for _ in merge.run(transcript):
-                file_session(_UNFINISHED)
-                outbox.send()
-        except SourceError:
-            if seen.changed:
-                file_session(_UNFINISHED)
-            raise
-        finally:
-            self.messages += drafts.count
-            if flaws := merge.flaws:
-                more = f" (and {len(flaws) - 1} more)" if len(flaws) > 1 else ""
-                self._survey.events.append(Problem(f"session {listing.id}", f"{flaws[0]}{more}. The rest was read."))
-        if self._add_prompts(transcript, seen) or seen.changed or listing.fingerprint != self._fingerprint(listing.id):
-            file_session(
-                _UNFINISHED if transcript.interrupted else ReadPosition(listing.fingerprint, transcript.cursor)
-            )
-            self.sessions += 1
-        if seen.whole:
-            self._parents.remember(listing.id, seen.rows)
+            self.deriver.run_new(remaining)
+        except ParentFound as found:
+            for session in (begun[0], *remaining):
+                for _ in session.rows:
+                    pass
+            self.deriver.adopt(begun[0].parser.session.id, found)
 
-    def _add_prompts(self, transcript: Transcript, seen: SeenRows) -> bool:
-        latest = self._ledger.latest_prompts(seen.stored_as, seen.session) if seen.stored_as else {}
-        # Compression is what changes a prompt, so a later version begins where a context opened.
-        opened = [row.number for row in seen.rows if row.opens and row.number >= seen.first_new] if latest else []
+    def _record(self, listing: Listing) -> None:
+        stored = self._stored.get(listing.id)
+        if transcript := self._open(listing, stored.cursor if stored and listing.id not in self._rereads else None):
+            last = 2 * OVERLAP if transcript.appended else None
+            known = self._state.rows(stored.row_id, listing.id, last) if stored else ((), ())
+            for _ in self._kept(listing, transcript, Recorder(listing.id, *known)):
+                pass
+
+    def _open(self, listing: Listing, cursor: str | None) -> Transcript | None:
+        try:
+            with source_errors():
+                return self._source.read(listing, cursor)
+        except SourceError as error:
+            self._fail(listing, error)
+            return None
+
+    def _kept(self, listing: Listing, transcript: Transcript, recorder: Recorder) -> Iterator[ObservedRow]:
+        """Keeps the transcript as it is gone through, and gives the rows that are new."""
+        batches, whole = self._batches, True
+        self._first_new[listing.id] = recorder.first_new
+        changed = listing.fingerprint != self._fingerprint(listing.id)
+        try:
+            for row in _guarded(transcript):
+                if recorder.see(row):
+                    changed = True
+                    self._keep(listing, row)
+                    yield first_seen(row)
+                if batches.full:
+                    self._file(transcript, recorder, _UNFINISHED)
+                    batches.send()
+        except SourceError as error:
+            self._fail(listing, error)
+            whole = False
+        whole = whole and not transcript.interrupted
+        if whole and not transcript.appended:
+            recorder.see_the_rest_gone()
+        if self._add_prompts(transcript, recorder) or changed or recorder.observations:
+            self._file(
+                transcript, recorder, ReadPosition(listing.fingerprint, transcript.cursor) if whole else _UNFINISHED
+            )
+
+    def _keep(self, listing: Listing, row: SourceRow) -> None:
+        for data in row.blobs:
+            self.deriver.files.keep_inline(data)
+        if row.flaw:
+            self._flaws.setdefault(listing.id, []).append(row.flaw)
+        row.blobs = ()
+        self._batches.add_row(row)
+
+    def _file(self, transcript: Transcript, recorder: Recorder, position: ReadPosition) -> None:
+        batches, session = self._batches, transcript.session
+        batches.sessions[session.id], batches.positions[session.id] = session, position
+        batches.batch.observations += recorder.observations
+        recorder.observations = []
+        self.sessions.add(session.id)
+
+    def _add_prompts(self, transcript: Transcript, recorder: Recorder) -> bool:
+        """A prompt counts from the first row that we saw with it."""
+        session, stored = transcript.session.id, self._stored.get(transcript.session.id)
         current = [
-            Prompt(seen.session, "system", transcript.system_prompt or "", max(opened, default=seen.first_new)),
-            Prompt(seen.session, "tools", transcript.tools or "", max(opened, default=seen.first_new)),
+            Prompt(session, "system", transcript.system_prompt or "", recorder.first_new),
+            Prompt(session, "tools", transcript.tools or "", recorder.first_new),
         ]
-        new = [prompt for prompt in current if prompt.text and prompt.text != latest.get(prompt.kind)]
+        current = [prompt for prompt in current if prompt.text]
+        latest = self._state.latest_prompts(stored.row_id, session) if stored and current else {}
+        new = [prompt for prompt in current if prompt.text != latest.get(prompt.kind)]
         for prompt in new:
-            self._outbox.add_prompt(prompt)
+            self._batches.add_prompt(prompt)
         return bool(new)
 
+    def _fail(self, listing: Listing, error: SourceError) -> None:
+        self.problems.append(Problem(f"{self._source.home}, session {listing.id}", str(error)))
 
-def _guarded(source: Source, listing: Listing, cursor: str | None) -> Transcript:
-    """Whatever goes wrong in reading one session, the others are still read."""
+    def _report_flaws(self) -> None:
+        """Each is told once, when its row is first kept."""
+        for session, flaws in self.deriver.flaws.items():
+            new = [
+                f"record {row + 1} {flaw}"
+                for row, flaw in flaws.items()
+                if row >= self._first_new.get(session, row + 1)
+            ]
+            self._flaws.setdefault(session, []).extend(new)
+        for session, found in self._flaws.items():
+            if found:
+                more = f" (and {len(found) - 1} more)" if len(found) > 1 else ""
+                self._survey.events.append(Problem(f"session {session}", f"{found[0]}{more}. The rest was read."))
 
-    def guard(entries: Iterable[ParsedRow]) -> Iterator[ParsedRow]:
-        with source_errors():
-            yield from entries
 
+def _guarded(transcript: Transcript) -> Iterator[SourceRow]:
     with source_errors():
-        transcript = source.read(listing, cursor)
-    transcript.entries = guard(transcript.entries)
-    return transcript
+        yield from transcript.rows
 
 
 @contextmanager
 def source_errors() -> Iterator[None]:
+    """Whatever goes wrong in reading one session, the others are still read."""
     try:
         yield
     except SourceError:
         raise
     except Exception as error:
         raise SourceError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}") from error
-
-
-def _inherits(standing: SessionState) -> bool:
-    return standing.relation in ("branch", "continuation")
-
-
-def _linked(session: Session, standing: SessionState | None) -> Session:
-    """Hermes clears a child's link when it prunes the parent, which the vault still has."""
-    if standing and standing.parent and (session.parent is None or _inherits(standing)):
-        session.parent, session.relation = standing.parent, standing.relation
-    return session
-
-
-def _parents_first(listings: Sequence[Listing]) -> list[Listing]:
-    waiting = {listing.id: listing for listing in listings}
-    ordered: dict[str, Listing] = {}
-    for listing in listings:
-        chain: dict[str, Listing] = {}
-        step: Listing | None = listing
-        while step and step.id not in ordered and step.id not in chain:
-            chain[step.id] = step
-            step = waiting.get(step.copies_from or "")
-        ordered.update(reversed(chain.items()))
-    return list(ordered.values())

@@ -12,7 +12,7 @@ from hermarium.sync.capture.calls import Details
 from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, child_of
 from hermarium.trace.reconstruct import turns_of
 from hermarium.vault import View
-from hermarium.vault.queries import records, traces
+from hermarium.vault.queries import kept, records, traces
 from hermarium.vault.queries.sessions import StoredSession
 
 _KEPT_OUTLINES = 4  # Stepping through a session asks for the same one again and again.
@@ -34,7 +34,7 @@ def outline_of(view: View, session: StoredSession) -> Outline:
 
 
 def _assembled(view: View, session: StoredSession) -> Outline:
-    rows = records.rows_of(view, session.row_id, session.id, with_content=False)
+    rows = kept.links_of(view, {session.row_id: session.id})[session.id]
     repeated = traces.repeated_messages(view, session) if session.merged else ()
     turns = turns_of(rows, traces.prompt_versions(view, session), repeated)
     if captured := _captured_steps(view, session):

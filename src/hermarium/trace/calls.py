@@ -16,7 +16,7 @@ from hermarium.trace.outline import Fidelity, Node, Step, back_from, chain, comp
 from hermarium.trace.replays import holders
 from hermarium.trace.session import Trace
 from hermarium.usage.prices import priced
-from hermarium.vault.queries import records
+from hermarium.vault.queries.messages import first_said_in
 from hermarium.vault.queries.sessions import StoredSession
 
 HEAVY = 250  # Tokens.
@@ -227,6 +227,5 @@ def _spawns(tool: str) -> bool:
 
 
 def _brief_of(trace: Trace, child: StoredSession) -> str:
-    view = trace.view
-    first = records.message_ids(view, view.messages.c.session_id == child.row_id)[:1]
-    return "".join(message.text for message in records.messages_with_ids(view, first, with_tools=False)).strip()
+    first = first_said_in(trace.view, child)
+    return first.text.strip() if first else ""

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from hermarium.codec import json_object, loads
+from hermarium.codec import loads
 from hermarium.errors import NotFound
 from hermarium.harnesses import inline
-from hermarium.harnesses.hermes.rows import PARTS_MARK, tool_calls_in
+from hermarium.harnesses.hermes.requests import as_sent
 from hermarium.model import Message, Row, ToolCall
 from hermarium.plugin import parts
 from hermarium.sync.capture.calls import RequestParts
@@ -132,28 +132,24 @@ class Contents:
 
     def _rebuilt(self, node: Node, rows: dict[int, Row]) -> list[Wire]:
         row, last = rows[node.row], node.links[-1]
-        fields = json_object(row.fields)
+        sent = as_sent(row)
         said = [self.messages.get(link.message) for link in node.links]
         text = "\n\n".join(message.text if message else MISSING for message in said)
-        as_sent = None if node.shares_row else _as_sent(row, fields)
+        content = None if node.shares_row or row.forgotten else sent.content
         if last.kind not in ("bot", "call"):
-            role = row.role if row.role in ("assistant", "system") else "user"
-            return [{"role": role, "content": as_sent or text}]
+            role = row.role if row.role in ("assistant", "system") and last.held_at is None else "user"
+            return [{"role": role, "content": content or text}]
         calls = said[-1].tool_calls if said[-1] else []
         # One reply may span several rows, so its message counts unless the row is known to say more.
-        own_words = last.copy or len(said) > 1 or "api_content" in fields
-        reply: Wire = {"role": "assistant", "content": (own_words and as_sent) or text}
-        shortened = {call.id: call.arguments for call in tool_calls_in(fields.get("tool_calls", "[]"))}
+        own_words = last.copy or len(said) > 1 or sent.reworded
+        reply: Wire = {"role": "assistant", "content": (own_words and content) or text}
         if calls:
             reply["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
                 for call in calls
-                for arguments in [shortened.get(call.id, call.arguments) if call.id else call.arguments]
+                for arguments in [sent.arguments.get(call.id, call.arguments) if call.id else call.arguments]
             ]
-        answers = {}
-        for answer in (rows[number] for number in node.results):
-            its_fields = json_object(answer.fields)
-            answers[str(its_fields.get("tool_call_id"))] = _as_sent(answer, its_fields)
+        answers = {each.answers: each.content for each in (as_sent(rows[number]) for number in node.results)}
         results = [(call.id, answers.get(call.id) or call.result) for call in calls]
         return [reply, *({"role": "tool", "tool_call_id": id, "content": r} for id, r in results if r is not None)]
 
@@ -167,13 +163,3 @@ class Contents:
     def _blob(self, sha256: str) -> bytes | None:
         kept = traces.has_blob(self._view, self._session.bot_id, sha256)
         return b"".join(self._view.vault.blobs.read(sha256)) if kept else None
-
-
-def _as_sent(row: Row, fields: dict[str, Any]) -> Any:
-    content = fields.get("api_content") or row.content
-    if isinstance(content, str) and content.startswith(PARTS_MARK):
-        try:
-            return loads(content.removeprefix(PARTS_MARK))
-        except ValueError:
-            return content
-    return content

@@ -12,7 +12,7 @@ from hermarium.trace.outline import Node, Step
 from hermarium.trace.replays import sendings
 from hermarium.trace.session import Trace
 from hermarium.usage.prices import priced
-from hermarium.vault.queries import records
+from hermarium.vault.queries.sessions import record_of
 
 _MOST_RESENT = 10
 _PREVIEW = 120
@@ -83,8 +83,9 @@ def findings_of(trace: Trace) -> Findings:
 def total_usage(trace: Trace) -> Usage | None:
     """The harness's own totals, or else the sum over the calls. One unknown price makes the cost unknown."""
     view = trace.view
-    [session] = records.sessions_where(view, view.sessions.c.id == trace.session.row_id)
-    counted = session.usage or [usage for step in trace.steps if (usage := usage_of(trace, step))]
+    counted = record_of(view, trace.session).usage or [
+        usage for step in trace.steps if (usage := usage_of(trace, step))
+    ]
     if not (known := [priced(usage, view.vault.settings.prices) for usage in counted]):
         return None
     total = Usage(model=", ".join(dict.fromkeys(usage.model for usage in known if usage.model)))

@@ -2,24 +2,39 @@
 
 from collections.abc import Container, Sequence
 
-from hermarium.model import Link, Row
+from hermarium.model import Link, RowLinks
 from hermarium.trace.outline import Node, Step, Turn, child_of
 
 _REPLIES = ("bot", "call")
 
 
-def turns_of(rows: Sequence[Row], prompts: Sequence[tuple[str, int, bytes]], repeated: Container[str]) -> list[Turn]:
+def turns_of(
+    rows: Sequence[RowLinks], prompts: Sequence[tuple[str, int, bytes]], repeated: Container[str]
+) -> list[Turn]:
     """`repeated` messages were written by tidy, and came from no model."""
     walk = _Walk(repeated)
+    prompts = _from_their_contexts(prompts, rows)
     # The first version that we saw is the best guess for the rows before it.
     walk.prompts = {kind: text for kind, _, text in reversed(prompts)}
     later = list(reversed(prompts))
     for row in rows:
         while later and later[-1][1] <= row.number:
             kind, _, walk.prompts[kind] = later.pop()
-        if row.status != "superseded":
-            walk.add(row)
+        walk.add(row)
     return walk.turns
+
+
+def _from_their_contexts(
+    prompts: Sequence[tuple[str, int, bytes]], rows: Sequence[RowLinks]
+) -> list[tuple[str, int, bytes]]:
+    """Compression is what changes a prompt, so a later version begins where a context opened after we last looked."""
+    openings, moved, seen = [row.number for row in rows if row.opens], [], set()
+    for index, (kind, first_row, text) in enumerate(prompts):
+        until = next((row for other, row, _ in prompts[index + 1 :] if other == kind), float("inf"))
+        opened = (number for number in openings if first_row <= number < until)
+        moved.append((kind, next(opened, first_row) if kind in seen else first_row, text))
+        seen.add(kind)
+    return sorted(moved, key=lambda prompt: prompt[1])
 
 
 class _Walk:
@@ -32,10 +47,10 @@ class _Walk:
         self._summary: str | None = None
         self._before_undone: list[Node | None] = []
 
-    def add(self, row: Row) -> None:
+    def add(self, row: RowLinks) -> None:
         if row.opens:
             self._tip, self._before_undone = None, []
-        said = [link for link in row.links if link.kind != "result" and link.kind != "aside"]
+        said = [link for link in row.said if link.held_at is None]
         if said:
             self._leave_undone(row)
         self._take_results(row)
@@ -44,22 +59,25 @@ class _Walk:
                 self._append(row, [link], shares_row=True)
         elif said:
             self._append(row, said, shares_row=len(said) < len(row.links) and row.links[0].kind == "result")
+        for link in row.links:
+            if link.held_at is not None:
+                self._append(row, [link], shares_row=True)
 
-    def _leave_undone(self, row: Row) -> None:
+    def _leave_undone(self, row: RowLinks) -> None:
         """Undone rows were in the context of the calls among them, and of none after."""
-        if row.status == "undone":
+        if row.undone:
             self._before_undone = self._before_undone or [self._tip]
         elif self._before_undone:
             self._tip = self._before_undone.pop()
 
-    def _take_results(self, row: Row) -> None:
+    def _take_results(self, row: RowLinks) -> None:
         for link in row.links:
             if link.kind == "result" and link.message in self._replies:
                 self._replies[link.message].results.append(row.number)
-        if row.role == "tool" and not row.links and self._tip:
-            self._tip.results.append(row.number)
+            elif link.kind == "result" and not link.message and self._tip:
+                self._tip.results.append(row.number)
 
-    def _append(self, row: Row, links: list[Link], *, shares_row: bool) -> None:
+    def _append(self, row: RowLinks, links: list[Link], *, shares_row: bool) -> None:
         last, context = links[-1], self._tip
         node = self._tip = child_of(context, last.message, row=row.number, links=links, shares_row=shares_row)
         if links[0].kind == "summary":
@@ -70,7 +88,7 @@ class _Walk:
             return
         if last.kind in _REPLIES:
             self.turns = self.turns or [Turn(row.at, None)]
-            step = Step(at=row.at, tip=context, reply=node, summaries=self._summary, undone=row.status == "undone")
+            step = Step(at=row.at, tip=context, reply=node, summaries=self._summary, undone=row.undone)
             step.system, step.tools = self.prompts.get("system"), self.prompts.get("tools")
             self.turns[-1].steps.append(step)
         elif last.kind == "human" or (last.kind == "notice" and self._is_between_turns()):

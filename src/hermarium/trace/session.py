@@ -11,6 +11,7 @@ from hermarium.trace.blocks import Block, Item
 from hermarium.trace.contents import Contents
 from hermarium.trace.outline import Node, Step, Turn, comparable, is_rewritten
 from hermarium.vault import View
+from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.sessions import StoredSession, children_of, find_session, parent_of
 
 
@@ -36,6 +37,7 @@ class Trace:
 
     def step_behind(self, message: str) -> Step | None:
         """The call that produced a message. For one that only the gateway saw, the last call before it."""
+        message = current_id(self.view, self.view.messages, message, self.session.bot_id)
         if step := next((step for step in self.steps if step.message == message), None):
             return step
         if turn := next((turn for turn in self.turns if turn.message == message and turn.steps), None):

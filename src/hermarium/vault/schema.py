@@ -1,14 +1,33 @@
 """The vault's tables, the same on SQLite and PostgreSQL. A change here needs a migration.
 
-`seq` is the change sequence: the number of the transaction that last wrote the record.
-`Packed` columns hold text as `texts.py` packs it. `activity` and `chunks` are derived, and can be rebuilt.
+Each table says which kind of data it holds:
+
+- `kept`: facts, which only `forget` removes;
+- `derived`: a function of what is kept, which a rebuild makes again;
+- `owner`: the owner's decisions and the ids that were given out, which survive any rebuild;
+- `state`: where sync, pushes and sweeps stand.
+
+`seq` is the number of the transaction that last wrote a record. `Packed` columns hold text as `texts.py` packs it.
 """
 
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, types
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    false,
+    true,
+    types,
+)
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -18,6 +37,10 @@ Text = types.Text().with_variant(types.Text(collation="C"), "postgresql")  # Sor
 
 class Packed(LargeBinary):
     pass
+
+
+def _table(name: str, kind: Literal["kept", "derived", "owner", "state"], *parts: Any, **options: Any) -> Table:
+    return Table(name, metadata, *parts, info={"kind": kind}, **options)
 
 
 def _id() -> Column[int]:
@@ -36,66 +59,78 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind) for name in names]
 
 
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
 def _usage() -> list[Column[Any]]:
     return [
         *_optional(Text, "model", "provider"),
         *_optional(Whole, "calls", "input", "output", "cache_read", "cache_write", "reasoning"),
         Column("cost", Double),
         Column("cost_estimated", Boolean),
+        *_optional(Double, "first_at", "last_at"),
     ]
 
 
-version = Table("alembic_version", metadata, _key("version_num", Text))
+version = _table("alembic_version", "state", _key("version_num", Text))
 
 # One row. Every write updates it first, which also makes writers take turns on PostgreSQL.
-head = Table("head", metadata, _key("vault", Text), *_required(Whole, "seq", "next_id"))
+head = _table("head", "state", _key("vault", Text), *_required(Whole, "seq", "next_id"))
 
-blocks = Table("blocks", metadata, _id(), *_required(LargeBinary, "compressed"))
+blocks = _table("blocks", "kept", _id(), *_required(LargeBinary, "compressed"))
 
-texts = Table(
+texts = _table(
     "texts",
-    metadata,
+    "kept",
     _key("reference", LargeBinary),
     *_required(Whole, "block_id", "start", "length"),
     sqlite_with_rowid=False,
 )
 
-bots = Table(
+bots = _table(
     "bots",
-    metadata,
+    "kept",
     _id(),
     Column("key", Text, nullable=False, unique=True),
     *_required(Text, "alias", "machine", "machine_name", "harness", "profile", "home"),
-    *_optional(Text, "model", "provider", "name", "avatar"),
+    *_optional(Text, "model", "provider", "name", "avatar", "options"),
+    Column("derived_with", Text),  # The versions and options that its messages were derived with.
     *_optional(Text, "stamp", "memo", "audited"),  # Where sync stands with the source.
     Column("pushed", Text),  # Where the bot's own machine stands with pushing it here.
     *_required(Whole, "seq"),
 )
 
-aliases = Table("aliases", metadata, _key("alias", Text), *_required(Whole, "bot_id"))
+aliases = _table("aliases", "owner", _key("alias", Text), *_required(Whole, "bot_id"))
 
-problems = Table(
+problems = _table(
     "problems",
-    metadata,
+    "state",
     *_required(Whole, "bot_id"),
     *_required(Text, "source", "message"),
     Column("until", Double),  # Set for a past event; otherwise it stands until a sync succeeds.
 )
 
-sessions = Table(
+sessions = _table(
     "sessions",
-    metadata,
+    "kept",
     _id(),
     *_required(Whole, "bot_id", "seq"),
     *_required(Text, "uid", "channel"),
-    *_optional(Text, "title", "parent", "relation", "chat_id", "chat_name", "chat_kind", "chat_thread"),
+    *_optional(Text, "title", "seen_parent", "seen_relation", "chat_id", "chat_name", "chat_kind", "chat_thread"),
     *_optional(Text, "cwd", "model", "end_reason"),
-    *_required(Double, "started_at", "last_at"),
+    *_required(Double, "started_at"),
     Column("ended_at", Double),
     *_required(Boolean, "archived", "merged", "gone"),
+    _flag("repeats"),
+    *_optional(Packed, "fields", "hints"),
+    # These four are derived.
+    *_optional(Text, "parent", "relation"),
+    *_required(Double, "last_at"),
     *_required(Whole, "messages"),
-    Column("fields", Packed),
-    *_optional(Text, "fingerprint", "cursor"),
+    # How far the session has been read, and derived.
+    *_optional(Text, "fingerprint", "cursor", "checkpoint"),
+    _flag("stale"),
     Index("sessions_by_uid", "uid", "bot_id", unique=True),
     Index("sessions_by_time", "bot_id", "last_at", "seq"),
     Index("sessions_of_all_bots_by_time", "last_at"),
@@ -103,12 +138,36 @@ sessions = Table(
     Index("sessions_by_seq", "seq"),
 )
 
-usage = Table("usage", metadata, *_required(Whole, "bot_id", "session_id"), *_usage())
+stale_sessions = Index("stale_sessions", sessions.c.bot_id, sqlite_where=sessions.c.stale == true())
+
+usage = _table("usage", "kept", *_required(Whole, "bot_id", "session_id"), *_usage())
 Index("usage_by_session", usage.c.session_id)
 
-prompts = Table(
+# A session's earlier totals, as they stood when its last message was at `at`.
+usage_history = _table(
+    "usage_history",
+    "kept",
+    *_required(Whole, "bot_id", "session_id"),
+    *_required(Double, "at"),
+    *_usage(),
+    Index("usage_history_by_session", "session_id"),
+)
+
+charges = _table(
+    "charges",
+    "derived",
+    _key("session_id"),
+    _key("row"),
+    _key("ordinal"),
+    *_required(Whole, "bot_id"),
+    *_required(Double, "at"),
+    *_usage(),
+    sqlite_with_rowid=False,
+)
+
+prompts = _table(
     "prompts",
-    metadata,
+    "kept",
     _key("session_id"),
     _key("kind", Text),
     _key("first_row"),
@@ -116,24 +175,53 @@ prompts = Table(
     *_required(Whole, "bot_id", "seq"),
 )
 
-rows = Table(
+rows = _table(
     "rows",
-    metadata,
+    "kept",
     _key("session_id"),
     _key("number"),
     _key("digest"),
     *_required(Whole, "bot_id", "seq"),
     *_required(Text, "key", "role", "status"),
     *_required(Double, "at"),
-    *_required(Boolean, "gone", "opens"),
-    *_required(LargeBinary, "links"),
     *_optional(Packed, "content", "fields"),
+    Column("identity", Text),
+    _flag("inherited"),
+    _flag("forgotten"),
     sqlite_with_rowid=False,
 )
 
-messages = Table(
+# `id` orders the observations that have one `next_row`.
+observations = _table(
+    "observations",
+    "kept",
+    _key("session_id"),
+    _key("next_row"),
+    _id(),
+    *_required(Whole, "bot_id", "seq", "digest"),
+    *_required(Text, "key", "status"),
+    *_required(Double, "at"),
+    *_required(Boolean, "gone"),
+    sqlite_with_rowid=False,
+)
+
+links = _table(
+    "links",
+    "derived",
+    _key("session_id"),
+    _key("number"),
+    *_required(Whole, "bot_id"),
+    *_required(Double, "at"),
+    *_required(Boolean, "opens", "undone"),
+    *_required(LargeBinary, "links"),
+    sqlite_with_rowid=False,
+)
+
+
+# One that is `captured`, or whose session has no rows, came as it is from a gateway, and is kept.
+messages = _table(
     "messages",
-    metadata,
+    "derived",
     _id(),
     *_required(Whole, "bot_id", "session_id", "seq", "position"),
     *_required(Text, "uid", "role", "state"),
@@ -146,9 +234,9 @@ messages = Table(
     Index("messages_by_time", "bot_id", "at"),
 )
 
-tool_calls = Table(
+tool_calls = _table(
     "tool_calls",
-    metadata,
+    "derived",
     _key("message_id"),
     _key("ordinal"),
     *_required(Whole, "bot_id", "session_id"),
@@ -159,26 +247,25 @@ tool_calls = Table(
     Index("tool_calls_by_session", "session_id", "name", "at", "failed"),
     sqlite_with_rowid=False,
 )
-unanswered_calls = Index("unanswered_calls", tool_calls.c.session_id, sqlite_where=tool_calls.c.result.is_(None))
-
-files = Table(
+files = _table(
     "files",
-    metadata,
+    "kept",
     _id(),
     *_required(Whole, "bot_id", "seq"),
     *_required(Text, "uid", "name", "direction", "media_type", "path"),
     *_required(Double, "at"),
     *_optional(Whole, "session_id", "size"),
     *_optional(Text, "message", "sha256", "missing"),
+    _flag("withheld"),
     Index("files_by_uid", "uid", "bot_id", unique=True),
     Index("files_by_time", "bot_id", "at"),
     Index("files_by_message", "message"),
     Index("files_by_session", "session_id"),
 )
 
-calls = Table(
+calls = _table(
     "calls",
-    metadata,
+    "kept",
     _key("session_id"),
     _key("uid", Text),
     *_required(Whole, "bot_id", "seq"),
@@ -191,9 +278,9 @@ calls = Table(
     Index("calls_by_time", "bot_id", "at"),
 )
 
-parts = Table(
+parts = _table(
     "parts",
-    metadata,
+    "kept",
     _key("session_id"),
     _key("uid", Text),
     *_required(Whole, "bot_id", "seq"),
@@ -203,9 +290,9 @@ parts = Table(
 )
 
 # What people and the bot said in a session in one quarter of an hour. `replies` counts the bot's model calls.
-activity = Table(
+activity = _table(
     "activity",
-    metadata,
+    "derived",
     _key("session_id"),
     _key("slot"),
     *_required(Whole, "bot_id", "messages", "replies"),
@@ -215,9 +302,9 @@ activity = Table(
 )
 
 # A piece of searchable text: see `chunks.py`. `owner_id` is a session, message or file; their ids never coincide.
-chunks = Table(
+chunks = _table(
     "chunks",
-    metadata,
+    "derived",
     _id(),
     *_required(Whole, "bot_id", "owner_id", "start"),
     *_optional(Whole, "session_id", "tool_call"),
@@ -227,25 +314,30 @@ chunks = Table(
 )
 
 # `session` (of `bot_id`) is an original that tidy merged into `merged` (of `merged_bot_id`).
-merges = Table(
+merges = _table(
     "merges",
-    metadata,
+    "owner",
     _key("bot_id"),
     _key("session", Text),
     *_required(Whole, "merged_bot_id", "seq"),
     *_required(Text, "merged"),
 )
 
-tombstones = Table(
-    "tombstones", metadata, _key("bot_id"), _key("kind", Text), _key("target", Text), *_required(Whole, "seq")
+# The message or file that an id from an earlier derivation now leads to.
+old_ids = _table(
+    "old_ids", "owner", _key("old", Text), _key("bot_id"), *_required(Text, "new"), sqlite_with_rowid=False
+)
+
+tombstones = _table(
+    "tombstones", "owner", _key("bot_id"), _key("kind", Text), _key("target", Text), *_required(Whole, "seq")
 )
 
 # Blobs of forgotten files, until they have been deleted. An empty hash stands for texts alone.
-unswept = Table("unswept", metadata, _key("sha256", Text))
+unswept = _table("unswept", "state", _key("sha256", Text))
 
-tokens = Table(
+tokens = _table(
     "tokens",
-    metadata,
+    "owner",
     _key("name", Text),
     Column("sha256", Text, nullable=False, unique=True),
     *_required(Double, "created_at"),
@@ -255,7 +347,7 @@ tokens = Table(
 )
 
 # The blobs that a pusher has shown it has. Knowing a hash must not be enough to claim another machine's file.
-uploads = Table("uploads", metadata, _key("token", Text), _key("sha256", Text))
+uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text))
 
 
 def packed_columns() -> list[Column[Any]]:

@@ -54,7 +54,12 @@ class View:
         self.rows = self._visible(schema.rows)
         self.messages = self._visible(schema.messages)
         self.tool_calls = self._visible(schema.tool_calls)
-        self.files = self._visible(schema.files)
+        self.files = schema.files if scope.owner else _shareable(self._visible(schema.files))
+        self.observations = self._visible(schema.observations)
+        self.links = self._visible(schema.links)
+        self.charges = self._visible(schema.charges)
+        self.usage_history = self._visible(schema.usage_history)
+        self.old_ids = self._visible(schema.old_ids)
         self.calls = self._visible(schema.calls)
         self.parts = self._visible(schema.parts)
         self.activity = self._visible(schema.activity)
@@ -89,3 +94,8 @@ def _only(table: Table, bots: frozenset[int]) -> FromClause:
     owner = table.c.id if table is schema.bots else table.c.bot_id
     # Adding 0 keeps SQLite from preferring an index by bot to one that leads straight to the rows.
     return select(table).where((owner + literal_column("0")).in_(sorted(bots))).subquery(f"visible_{table.name}")
+
+
+@lru_cache(maxsize=512)
+def _shareable(files: FromClause) -> FromClause:
+    return select(files).where(~files.c.withheld).subquery("shareable_files")

@@ -1,6 +1,6 @@
 """One write to the vault: it has a change number, and hands out row ids."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, CursorResult, Executable, Table, delete, update
@@ -35,6 +35,10 @@ class Transaction:
     def insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         if rows:
             self.backend.insert(self.connection, table, columns, rows)
+
+    def insert_columns(self, table: Table, columns: Mapping[str, Iterable[Any]]) -> None:
+        """The shortest column says how many rows there are."""
+        self.insert(table, list(columns), list(zip(*columns.values(), strict=False)))
 
     def delete(self, column: Any, values: Iterable[Any], *also: ColumnElement[bool]) -> None:
         for group in in_groups(values):

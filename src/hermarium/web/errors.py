@@ -8,11 +8,12 @@ from starlette.responses import Response
 
 from hermarium.errors import BadRequest, Forbidden, NotFound, TooLarge
 from hermarium.redact import mask
+from hermarium.sync import Busy
 from hermarium.vault import VaultError
 from hermarium.web.pages import render
 from hermarium.web.responses import Json
 
-_STATUS = {BadRequest: 400, Forbidden: 403, NotFound: 404, TooLarge: 413, VaultError: 503}
+_STATUS = {BadRequest: 400, Forbidden: 403, NotFound: 404, TooLarge: 413, VaultError: 503, Busy: 503}
 
 
 def error_response(request: Request, status: int, message: str) -> Response:

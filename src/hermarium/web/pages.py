@@ -11,7 +11,6 @@ from starlette.responses import HTMLResponse
 
 from hermarium.codec import plain
 from hermarium.history import links
-from hermarium.history.calendar import lane_of
 from hermarium.history.files import kind_of
 from hermarium.history.overview import is_picture
 from hermarium.web.formats import FILTERS
@@ -29,7 +28,7 @@ templates = Environment(
 )
 templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
 templates.policies["ext.i18n.trimmed"] = True
-templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of, lane=lane_of)
+templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of)
 templates.filters.update(gist=gist, unfolded=unfolded)
 templates.tests["picture"] = is_picture
 templates.globals["links"] = links

@@ -27,6 +27,9 @@ class Item(Struct, gc=False):
     doubtful: bool = False  # It may not have been in the context: it was undone, or came later.
     gone: bool = False
     fresh: bool = False  # The first live row after compacted ones.
+    uid: str | None = None  # These three are exact evidence, where the harness gives any.
+    absorbed: Sequence[str] = ()
+    identity: str | None = None
 
 
 def signature(from_bot: bool, text: str, calls: str = "") -> int:

@@ -16,13 +16,14 @@ from hermarium.derive.alignment.matching import (
 from hermarium.derive.alignment.upcoming import BURST, TIGHT_BURST, Upcoming
 
 DISTINCT_BEYOND_CHANCE = 8  # Nobody repeats a run of this many different messages, the bot's among them.
-_LONG_PAUSE = 5.0  # No burst goes on after this.
+LONG_PAUSE = 5.0  # No burst goes on after this.
 
 
 class Verdict(Struct, gc=False):
     originals: Sequence[Item] = ()  # Empty for a new message.
     opens: bool = False
     before: Item | None = None  # A new message that the original context lacked: it belongs before this one.
+    held: Sequence[Item] = ()  # These stayed in the context after it, without being written again.
 
 
 NEW = Verdict()
@@ -94,7 +95,7 @@ class _Burst(Struct):
         return self.last_at is not None and item.at < self.last_at - BURST
 
     def is_long_over(self, item: Item) -> bool:
-        return self.unbroken and self.rows > 1 and self._gap(item) > _LONG_PAUSE
+        return self.unbroken and self.rows > 1 and self._gap(item) > LONG_PAUSE
 
     def add(self, item: Item) -> None:
         gap, self.unbroken = self._gap(item), self.last_at is None or self.holds(item)
@@ -164,4 +165,4 @@ def _was_said_since(context: Sequence[Item], upcoming: Upcoming, index: int) -> 
     """It has kept the time when it was said, which is after all that we saw."""
     at = upcoming[index].at
     copied = upcoming.is_in_burst(index) or (index > 0 and upcoming.is_in_burst(index - 1))
-    return not copied and all(each.at + _LONG_PAUSE < at for each in reversed(context))
+    return not copied and all(each.at + LONG_PAUSE < at for each in reversed(context))

@@ -15,16 +15,27 @@ TIGHT_BURST = 0.05  # Quicker than any reply.
 _WHOLE_SECOND = 1.0  # A chat stamps a person's words to the second.
 
 
+_LONGEST_HEAD = 256  # Messages that a compaction may put before its summary.
+_RECENT = 4
+
+
 class Upcoming:
     def __init__(self, items: Iterable[Item], latest: float) -> None:
         """`latest` is the last moment known to have come before them."""
         self._items, self._waiting, self.latest = iter(items), deque[Item](), latest
+        self._recent, self._summaries = deque([latest], maxlen=_RECENT), 0
 
     def get(self, index: int) -> Item | None:
         waiting = self._waiting
         if index >= len(waiting):
-            waiting.extend(islice(self._items, index + 1 - len(waiting)))
+            more = list(islice(self._items, index + _LONGEST_HEAD - len(waiting)))
+            self._summaries += sum(item.kind == "summary" for item in more)
+            waiting.extend(more)
         return waiting[index] if index < len(waiting) else None
+
+    def has_summary_ahead(self) -> bool:
+        self.get(_LONGEST_HEAD)
+        return self._summaries > 0
 
     def __getitem__(self, index: int) -> Item:
         """One that `get` has given."""
@@ -33,9 +44,13 @@ class Upcoming:
     def first(self, count: int) -> list[Item]:
         return list(filter(None, map(self.get, range(count))))
 
-    def pop(self) -> Item:
+    def pop(self, *, new: bool) -> Item:
+        """Only the last few new messages say what time it is, so a wrong clock is soon forgotten."""
         item = self._waiting.popleft()
-        self.latest = max(self.latest, item.at)
+        self._summaries -= item.kind == "summary"
+        if new or item.at > self.latest:
+            self._recent.append(item.at)
+            self.latest = max(self._recent)
         return item
 
     def is_old(self, index: int) -> bool:
@@ -47,6 +62,6 @@ class Upcoming:
         return item is not None and item.at < self.latest - _WHOLE_SECOND
 
     def is_in_burst(self, index: int) -> bool:
-        """With the one after it."""
+        """Whether the item and the next were written at once."""
         after = self.get(index + 1)
         return after is not None and 0 <= after.at - self._waiting[index].at <= TIGHT_BURST

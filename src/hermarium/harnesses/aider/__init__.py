@@ -11,11 +11,14 @@ from pathlib import Path
 
 from hermarium.codec import plain, stable_id
 from hermarium.errors import HermariumError, SourceError
-from hermarium.harnesses.aider.history import entries_of, launches
+from hermarium.harnesses.aider.history import launches, rows_of
+from hermarium.harnesses.aider.parser import AiderParser
 from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.source import Source, Transcript
-from hermarium.harnesses.spending import totalled
+from hermarium.harnesses.spending import totalled as totalled
 from hermarium.settings import Settings, read_yaml
+
+PARSER = AiderParser
 
 _HISTORY, _CONFIG = ".aider.chat.history.md", ".aider.conf.yml"
 
@@ -76,11 +79,8 @@ class Aider(FileSource):
 
     def transcript(self, path: Path, found: Found, cursor: str | None) -> Transcript:
         session = found.session()
-        entries = list(entries_of(self._launches(path)[found.part][1], found.started_at))
-        session.usage = totalled(said.message.usage for entry in entries for said in entry.says)
         session.cwd = plain(str(self._projects[path]))
-        session.model = session.usage[-1].model or None if session.usage else None
-        return Transcript(session=session, entries=entries)
+        return Transcript(session=session, rows=rows_of(self._launches(path)[found.part][1], found.started_at))
 
     def close(self) -> None:
         super().close()

@@ -7,15 +7,18 @@ from pathlib import Path
 
 from hermarium.codec import checksum, dumps, stable_id
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.claude_code.records import Chains, Reader, is_spoken
-from hermarium.harnesses.entries import id_of, object_of, text_of
+from hermarium.harnesses.claude_code.parser import ClaudeCodeParser
+from hermarium.harnesses.claude_code.reader import Chains, Reader, is_spoken
 from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.records import id_of, object_of, text_of
 from hermarium.harnesses.source import Source, Survey, Transcript
 from hermarium.harnesses.times import epoch
 from hermarium.settings import Settings
+
+PARSER = ClaudeCodeParser
 
 _SIDECHAIN = re.compile(rb'"isSidechain": ?true')
 _CHUNK = 1 << 20

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hermarium.harnesses.entries import COMMAND, joined, notice
+from hermarium.harnesses.records import COMMAND, joined, notice
 from hermarium.model import CONTEXT, Message
 
 _TAGS = (

@@ -9,16 +9,19 @@ from pathlib import Path
 from hermarium.codec import checksum
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.codex.records import Reader, turn_of
-from hermarium.harnesses.entries import id_of, object_of, text_of
+from hermarium.harnesses.codex.parser import CodexParser
+from hermarium.harnesses.codex.reader import Reader, turn_of
 from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.readonly import ReadOnlyDatabase, log_of
+from hermarium.harnesses.records import id_of, object_of, text_of
 from hermarium.harnesses.source import Source, Survey, Transcript
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem
 from hermarium.settings import Settings
+
+PARSER = CodexParser
 
 _ARCHIVE = "archived_sessions"
 _UUID_LENGTH = 36

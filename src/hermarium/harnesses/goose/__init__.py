@@ -1,22 +1,25 @@
 """Goose: one database, beside the JSON Lines files that older versions wrote and newer ones leave behind."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from hermarium import disk
 from hermarium.codec import checksum, dumps, json_object, loads, plain, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import forks, jsonl
-from hermarium.harnesses.entries import id_of, terminal_session, text_of
 from hermarium.harnesses.folders import data_home, files_under, variable
-from hermarium.harnesses.goose.messages import entries_of
+from hermarium.harnesses.goose import parser
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.readonly import ReadOnlyDatabase, database_stamp
-from hermarium.harnesses.source import Listing, Source, Survey, Transcript
+from hermarium.harnesses.records import Keys, blocks_of, id_of, row_of, terminal_session, text_of, unreadable
+from hermarium.harnesses.source import Listing, Source, SourceRow, Survey, Transcript
 from hermarium.harnesses.spending import count, dollars, top_up, totalled, without_cached
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, Session, Usage
 from hermarium.settings import Settings
+
+PARSER = parser.GooseParser
 
 _DELEGATION = re.compile(r'"subagent_session_id": ?"([^"]+)"')
 _PRIVATE = ("extension_data", "user_recipe_values_json", "recipe_json")  # Extensions' settings may hold keys.
@@ -100,9 +103,7 @@ class Goose(Source):
         session = terminal_session(listing.id, _started_at(head), parent, subagent=subagent)
         _describe(session, head, self._records("usage_ledger", head))
         records = [self._decoded(row) for row in self._records("messages", head)]
-        return Transcript(
-            session=session, entries=entries_of(records, session.started_at, origin.copied if origin else 0)
-        )
+        return Transcript(session=session, rows=_rows(records, session.started_at, origin.copied if origin else 0))
 
     def close(self) -> None:
         if self._database:
@@ -152,7 +153,21 @@ def _legacy(name: str, path: Path) -> Transcript:
     times = (epoch(record.get("created")) for record in records)
     session = terminal_session(name, next(filter(None, times), None) or path.stat().st_mtime)
     _describe(session, head, [])
-    return Transcript(session=session, entries=entries_of(records, session.started_at, 0))
+    return Transcript(session=session, rows=_rows(records, session.started_at, 0))
+
+
+def _rows(records: list[Record], at: float, copied: int) -> Iterator[SourceRow]:
+    """Compaction gives every row a new id, so a row is known by its time."""
+    keys = Keys()
+    for index, record in enumerate(records):
+        at = epoch(record.get("created")) or at
+        if "flaw" in record:
+            yield unreadable(f"unreadable {index}", at, record["stored"], record["flaw"])
+            continue
+        answers = {block.get("type") for block in blocks_of(record.get("content"))} == {"toolResponse"}
+        row = row_of(keys.next(at), at, "tool" if answers else id_of(record.get("role")), record, parser.places)
+        row.inherited = index < copied
+        yield row
 
 
 def _started_at(head: Record) -> float:

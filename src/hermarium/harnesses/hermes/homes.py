@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 
 from hermarium.harnesses.folders import variable
+from hermarium.harnesses.hermes.parser import HermesParser
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.source import Source
 from hermarium.plugin.file_rules import root_of
 from hermarium.settings import Settings
 
+PARSER = HermesParser
 ROOT_PROFILE = "default"
 _PROFILE_NAME = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
 

@@ -1,4 +1,4 @@
-"""How sessions relate to each other, and which chat each belongs to."""
+"""How sessions relate to each other."""
 
 import sys
 from collections import defaultdict
@@ -8,18 +8,13 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from hermarium.codec import json_object
+from hermarium.harnesses.hermes.origins import Origin, origin_of
 from hermarium.harnesses.times import epoch
-from hermarium.model import Chat, Relation
+from hermarium.model import Relation
 
 _MARKERS: dict[str, Relation] = {"_delegate_from": "subagent", "_branched_from": "branch", "_reset_from": "reset"}
 _RESETS = {"session_reset", "new_session", "idle", "daily", "suspended"}
 _SAME_MOMENT = 2.0
-
-
-class Origin(NamedTuple):
-    chat: Chat
-    user_name: str | None
-    shared: bool  # Several people write to the session, so Hermes puts "[Name] " before each message.
 
 
 class Place(NamedTuple):
@@ -54,7 +49,7 @@ class Head(Struct, gc=False):
         markers = [(relation, config[key]) for key, relation in _MARKERS.items() if isinstance(config.get(key), str)]
         marked = next((marker for marker in markers if parent in (marker[1], None)), None)
         times = epoch(get("started_at")) or 0.0, epoch(get("ended_at"))
-        origin = _origin(record, json_object(get("origin_json")))
+        origin = origin_of(record, json_object(get("origin_json")))
         # A home may have 100,000 sessions, and these words recur.
         source, end_reason = sys.intern(str(get("source") or "unknown")), sys.intern(str(get("end_reason") or ""))
         return cls(
@@ -74,12 +69,12 @@ class Head(Struct, gc=False):
 class Lineage:
     def __init__(self, heads: Iterable[Head], routes: Iterable[Mapping[str, Any]]) -> None:
         self._heads = {head.id: head for head in sorted(heads, key=lambda head: head.started_at)}
-        self._links = {head.id: self._link(head) for head in self._heads.values()}
+        self._links = {head.id: link_of(head, self._heads.get(head.parent or "")) for head in self._heads.values()}
         self._link_resets()
         self._origins = {head.id: head.origin for head in self._heads.values() if head.origin}
         for route in routes:
             details = route.get("origin")
-            origin = _origin(route, details if isinstance(details, dict) else {})
+            origin = origin_of(route, details if isinstance(details, dict) else {})
             # Before 0.18 only a chat's current session is tied to it; the earlier ones follow from their links.
             session_id = str(route.get("session_id"))
             while origin and session_id in self._heads and session_id not in self._origins:
@@ -98,26 +93,6 @@ class Lineage:
         parent, relation = self._links[session_id]
         same_source = parent in self._heads and self._heads[parent].source == self._heads[session_id].source
         return parent if same_source and relation != "subagent" else None
-
-    def _link(self, head: Head) -> tuple[str | None, Relation | None]:
-        if head.marked:
-            return head.marked[1], head.marked[0]
-        if head.source == "subagent":
-            return head.parent, "subagent"
-        if head.parent is None or head.parent == head.id:
-            return None, None
-        parent = self._heads.get(head.parent)
-        if parent is None:
-            return head.parent, "continuation"
-        # Old subagents have no marker. They start while their parent runs, and nobody ends them.
-        after = parent.ended_at is None or head.started_at >= parent.ended_at
-        if parent.end_reason == "compression" and after:
-            return parent.id, "continuation"
-        if parent.end_reason == "branched" and after:
-            return parent.id, "branch"
-        if parent.end_reason in _RESETS and after:
-            return parent.id, "reset"
-        return parent.id, "subagent"
 
     def _link_resets(self) -> None:
         """Before 0.20 a reset leaves no link: only a chat's next session, or one that starts as another ends."""
@@ -143,16 +118,23 @@ def _ended_as_begun(by_last_second: Mapping[int, Head], head: Head) -> Head | No
     return next((each for each in near if abs(head.started_at - (each.ended_at or 0)) < _SAME_MOMENT), None)
 
 
-def _origin(record: Mapping[str, Any], details: Mapping[str, Any]) -> Origin | None:
-    def text(*values: object) -> str | None:
-        return next((str(value) for value in values if value not in (None, "")), None)
-
-    chat_id = text(record.get("chat_id"), details.get("chat_id"))
-    if chat_id is None:
-        return None
-    kind = text(record.get("chat_type"), details.get("chat_type"))
-    name = text(record.get("display_name"), details.get("chat_name"))
-    chat = Chat(chat_id, name, kind, text(record.get("thread_id"), details.get("thread_id")))
-    user = text(record.get("user_id"), details.get("user_id"))
-    shared = kind not in ("dm", None) and not str(record.get("session_key")).endswith(f":{user}")
-    return Origin(chat, text(details.get("user_name"), name if kind == "dm" else None), shared)
+def link_of(head: Head, parent: Head | None) -> tuple[str | None, Relation | None]:
+    if head.marked:
+        return head.marked[1], head.marked[0]
+    if head.source == "subagent":
+        return head.parent, "subagent"
+    if head.parent is None or head.parent == head.id:
+        return None, None
+    if parent is None:
+        return head.parent, "continuation"
+    # Old subagents have no marker. They start while their parent runs, and nobody ends them.
+    after = parent.ended_at is None or head.started_at >= parent.ended_at
+    # From 0.22 a rotation's child starts a moment before its parent ends.
+    after = after or (parent.end_reason == "compression" and head.started_at > (parent.ended_at or 0) - _SAME_MOMENT)
+    if parent.end_reason == "compression" and after:
+        return parent.id, "continuation"
+    if parent.end_reason == "branched" and after:
+        return parent.id, "branch"
+    if parent.end_reason in _RESETS and after:
+        return parent.id, "reset"
+    return parent.id, "subagent"

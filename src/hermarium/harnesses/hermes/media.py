@@ -15,8 +15,9 @@ _CURRENT_FOLDERS = {legacy: current for current, legacy in LEGACY_FOLDERS.items(
 _FOLDER = "|".join([*LEGACY_FOLDERS, *_CURRENT_FOLDERS, f"{CLIPBOARD}(?=/clip_)"])
 _IN_CACHE = re.compile(rf"(?:^|/)({_FOLDER})/((?:[^/.][^/]*/)*[^/.][^/]*)$")
 _RECEIVED = re.compile("(?:doc|img|audio|video)_[0-9a-f]{12}|clip_")
+# Hermes gives what it receives or generates a name of its own. A bot may write any other name again.
+_NAMED_ONCE = re.compile(r"^[a-z]+_[0-9a-f]{12}(?![0-9a-z])|_\d{8}_\d{6}|[0-9a-f]{32}|^clip_")
 _CLOCK_SLACK = 2.0
-_LONGEST_INLINED = 1 << 20
 
 
 def original_name(path: str) -> str:
@@ -46,19 +47,27 @@ class Media:
                     direction: Direction = "inbound" if _RECEIVED.match(Path(path).name) else "outbound"
                     yield Attachment(path, original_name(path), direction)
 
-    def cached_text(self, path: str) -> str | None:
+    def may_share(self, path: str, *, vouched: bool) -> bool:
         try:
-            found = self._cached(path)
-            small = found and found.stat().st_size <= _LONGEST_INLINED
-            return found.read_bytes().decode("utf-8", "replace") if found and small else None
-        except (OSError, ValueError):
-            return None
+            real = Path(path).expanduser().resolve()
+            return not self._places.is_in_a_data_folder(real) and (vouched or self._places.is_allowed(real))
+        except (OSError, ValueError, RuntimeError):
+            return False
 
-    def locate(self, attachment: Attachment, at: float) -> Path | str:
+    def locate(self, attachment: Attachment, at: float, *, sent_again: bool) -> Path | str:
         try:
-            return self._cached(attachment.path) or self._elsewhere(attachment, at)
+            if (cached := self._cached(attachment.path)) is None:
+                return self._elsewhere(attachment, at)
+            if attachment.direction == "inbound" or _NAMED_ONCE.search(cached.name):
+                return cached
+            return _if_unchanged(cached, at) if sent_again or not self._was_copied(cached) else cached
         except (OSError, ValueError, RuntimeError) as error:
             return f"unreadable: {getattr(error, 'strerror', None) or 'not a valid path'}"
+
+    def _was_copied(self, path: Path) -> bool:
+        """A plain copy of a home gives its files the time of the copy, which says nothing about their contents."""
+        config = self._home / "config.yaml"
+        return config.exists() and abs(path.stat().st_mtime - config.stat().st_mtime) <= _CLOCK_SLACK
 
     def _cached(self, path: str) -> Path | None:
         if (place := cache_path(path)) is None:
@@ -83,4 +92,8 @@ class Media:
             return "not taken: only named in the text (see files.allow_dirs)"
         if named.is_symlink() and cache_path(path):
             return "not taken: a link out of the cache"
-        return real if real.stat().st_mtime <= at + _CLOCK_SLACK else "changed since the message"
+        return _if_unchanged(real, at)
+
+
+def _if_unchanged(path: Path, at: float) -> Path | str:
+    return path if path.stat().st_mtime <= at + _CLOCK_SLACK else "changed since the message"

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from hermarium import disk
 from hermarium.codec import checksum, dumps
 from hermarium.errors import HermariumError
+from hermarium.harnesses import inline
 from hermarium.harnesses.hermes.lineage import UNRELATED, Head, Lineage, Place
-from hermarium.harnesses.hermes.media import Media, cache_path
+from hermarium.harnesses.hermes.media import Media
 from hermarium.harnesses.hermes.merged import originals_of
-from hermarium.harnesses.hermes.rows import RowReader
+from hermarium.harnesses.hermes.parser import PARTS_MARK
 from hermarium.harnesses.hermes.sessions import session_of
 from hermarium.harnesses.hermes.store import NO_ROWS, RowCounts, Store
 from hermarium.harnesses.readonly import database_stamp
-from hermarium.harnesses.source import OVERLAP, Attachment, Listing, ParsedRow, Source, Survey, Transcript
-from hermarium.model import Problem
+from hermarium.harnesses.source import OVERLAP, Attachment, Listing, Source, SourceRow, Survey, Transcript
+from hermarium.harnesses.times import epoch
+from hermarium.model import Problem, RowStatus
 from hermarium.plugin.file_rules import MEDIA_FOLDERS
 from hermarium.settings import read_yaml
 
@@ -32,7 +35,6 @@ class _Memo(msgspec.Struct):
 
 class HermesSource(Source):
     harness = "hermes"
-    replays = True
 
     def __init__(self, profile: str, home: Path, database: Path, allow_dirs: Sequence[Path]) -> None:
         super().__init__(profile, home)
@@ -96,22 +98,21 @@ class HermesSource(Source):
         if counts is None:
             counts = store.counts(listing.id)
             ids = store.row_ids(listing.id, 0, counts.last_id)
-        brief = store.first_prompt(listing.id) if session.channel == "cron" or place.relation == "subagent" else None
         # Once an original has left the store, a new vault can find its words only in the merged session.
         originals = originals_of(record) if session.merged else None
-        repeats = originals is not None and all(map(store.session, originals))
-        reader = RowReader(store.row_columns, session, place, brief, self._media.cached_text, repeats=repeats)
+        session.repeats = originals is not None and all(map(store.session, originals))
 
-        def entries() -> Iterator[ParsedRow]:
-            count = 0
+        def rows() -> Iterator[SourceRow]:
+            count, at = 0, session.started_at
             for values in store.rows(ids):
-                count += 1
-                yield reader.entry(values)
+                row = _row_of(values, store.row_columns, at)
+                count, at = count + 1, row.at
+                yield row
             transcript.interrupted = count < len(ids) or (not appended and len(ids) < counts.rows)
 
         transcript = Transcript(
             session=session,
-            entries=entries(),
+            rows=rows(),
             appended=appended,
             cursor=str(counts),
             system_prompt=store.prompt(record.get("system_prompt_hash")) or record.get("system_prompt"),
@@ -132,11 +133,25 @@ class HermesSource(Source):
             self._store.close()
         self._store, self._places, self._media = None, {}, Media(self.home, self._allow_dirs)
 
-    def cache_path(self, attachment: Attachment) -> str | None:
-        return cache_path(attachment.path)
+    def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
+        return self._media.locate(attachment, at, sent_again=sent_again)
 
-    def locate(self, attachment: Attachment, at: float) -> Path | str:
-        return self._media.locate(attachment, at)
+    def may_share(self, path: str, *, vouched: bool) -> bool:
+        return self._media.may_share(path, vouched=vouched)
 
     def cached_files(self) -> Iterable[Attachment]:
         return self._media.cached_files()
+
+
+def _row_of(values: Sequence[Any], columns: Sequence[str], last_at: float) -> SourceRow:
+    row_id, role, raw, at, active, compacted, identity, *rest = values
+    if not (type(at) is float and 0 < at < 4e9):
+        at = epoch(at) or last_at
+    fields = dumps({name: value for name, value in zip(columns, rest, strict=True) if value})
+    status: RowStatus = "live" if active else "compacted" if compacted else "undone"
+    row = SourceRow(key=str(row_id), at=at, role=str(role), fields=fields, status=status, identity=identity or None)
+    if raw is not None:
+        row.content = raw.decode("utf-8", "replace")
+        if row.content.startswith(PARTS_MARK):
+            row.content, row.blobs = inline.take_out(row.content)
+    return row

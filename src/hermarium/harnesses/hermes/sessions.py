@@ -6,6 +6,8 @@ from typing import Any
 from hermarium.codec import dumps
 from hermarium.harnesses.hermes.lineage import Place
 from hermarium.harnesses.hermes.merged import is_merged
+from hermarium.harnesses.hermes.origins import hints_for
+from hermarium.harnesses.hermes.surfaces import channel_of
 from hermarium.harnesses.times import epoch
 from hermarium.model import Session, Usage
 
@@ -29,7 +31,7 @@ def session_of(
 
     return Session(
         id=session_id,
-        channel=text("source") or "unknown",
+        channel=channel_of(record),
         started_at=(epoch(record.get("started_at")) or 0.0) if record else active_at,
         ended_at=epoch(record.get("ended_at")),
         end_reason=text("end_reason"),
@@ -41,6 +43,7 @@ def session_of(
         model=text("model"),
         archived=bool(record.get("archived")),
         merged=is_merged(session_id),
+        hints=hints_for(place.origin, record),
         usage=_usage(record, by_model),
         fields=dumps({name: value for name, value in record.items() if value is not None and name != "system_prompt"}),
     )
@@ -66,6 +69,7 @@ def _usage_of(record: Mapping[str, Any]) -> Usage:
     usage = Usage(model=str(record.get("model") or ""), provider=str(record.get("billing_provider") or ""))
     for name, column in _COUNTERS.items():
         setattr(usage, name, int(number(column)))
+    usage.first_at, usage.last_at = epoch(record.get("first_seen")), epoch(record.get("last_seen"))
     status = record.get("cost_status")
     if number("actual_cost_usd") or status == "included":
         usage.cost, usage.cost_estimated = float(number("actual_cost_usd")), False

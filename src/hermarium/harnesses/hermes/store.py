@@ -12,9 +12,9 @@ from hermarium.harnesses.times import epoch
 
 _PAGE = 256  # In DELETE mode a query blocks Hermes' writes, so each is kept short.
 _LAST_ID = (1 << 63) - 1
-LEADING_COLUMNS = ("id", "role", "content", "timestamp", "active", "compacted")
+LEADING_COLUMNS = ("id", "role", "content", "timestamp", "active", "compacted", "display_identity")
 # Hermes works these out from the rest, and fills them in later.
-_DERIVED_COLUMNS = ("session_id", "display_identity", "display_order")
+_DERIVED_COLUMNS = ("session_id", "display_order")
 
 
 class RowCounts(NamedTuple):
@@ -57,7 +57,8 @@ class Store:
 
         self.row_columns = [name for name in present if name not in LEADING_COLUMNS + _DERIVED_COLUMNS]
         active, at = column("active", "1"), column("timestamp", "0")
-        leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}"
+        identity = "hex(substr(display_identity, 1, 8))" if "display_identity" in present else "NULL"
+        leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}, {identity}"
         self._select_rows = f"SELECT {', '.join(filter(None, [leading, quoted(self.row_columns)]))} FROM messages"
         self._select_times = f"SELECT id, {at} FROM messages"
         self._counts = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
@@ -113,11 +114,6 @@ class Store:
     def prompt(self, digest: str | None) -> str | None:
         found = self._database.records("system_prompts", "hash = ?", (digest,)) if digest else []
         return str(found[0]["prompt"]) if found else None
-
-    def first_prompt(self, session_id: str) -> int | None:
-        query = "SELECT min(+id) FROM messages WHERE session_id = ? AND role = 'user'"
-        row_id: int | None = self._database.all(query, (session_id,))[0][0]
-        return row_id
 
     def row_ids(self, session_id: str, last: int, through: int) -> list[int]:
         """The `last` ids up to one, or with 0 all of them."""

@@ -1,15 +1,15 @@
 """Parts the text that Hermes adds to a row from the text that somebody wrote."""
 
 import re
-from collections.abc import Callable
 
-from hermarium.harnesses.hermes.lineage import Origin
 from hermarium.harnesses.hermes.media import cache_path, original_name
-from hermarium.harnesses.source import Attachment, ParsedMessage
+from hermarium.harnesses.hermes.origins import Origin
+from hermarium.harnesses.parsing import ParsedMessage, ReadDocument
+from hermarium.harnesses.source import Attachment
 from hermarium.model import Message
 
 ATTACHED_IMAGE = "image/*"
-ReadCached = Callable[[str], str | None]  # The text of a file in the media cache, if it is still there.
+
 
 _SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
 _PRIOR_START, _PRIOR_END = "[PRIOR CONTEXT", "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]"
@@ -115,7 +115,7 @@ def recall_in(sent: str) -> str | None:
 
 
 def unwrap(
-    text: str, at: float, origin: Origin | None, read: ReadCached, *, observed: bool = False, local: bool = False
+    text: str, at: float, origin: Origin | None, read: ReadDocument, *, observed: bool = False, local: bool = False
 ) -> list[ParsedMessage]:
     """What a `user` row says. Hermes joins its task list to a neighbouring row by a blank line."""
     parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if _TASK_LIST in text else [text]
@@ -123,7 +123,7 @@ def unwrap(
 
 
 def _unwrap_one(
-    text: str, at: float, origin: Origin | None, read: ReadCached, observed: bool, local: bool
+    text: str, at: float, origin: Origin | None, read: ReadDocument, observed: bool, local: bool
 ) -> list[ParsedMessage]:
     """A notice, or a person's message with any notes that were put before it."""
     stored = identity(text)
@@ -151,7 +151,7 @@ def _unwrap_one(
 
 
 def _take_leading(
-    text: str, said: ParsedMessage, notes: list[Message], read: ReadCached, *, named: bool, local: bool
+    text: str, said: ParsedMessage, notes: list[Message], read: ReadDocument, *, named: bool, local: bool
 ) -> str:
     at, inlined = 0, 0
     while text.startswith("[", at):
@@ -162,7 +162,7 @@ def _take_leading(
         elif found := next(
             filter(None, (_names_a_file(pattern.match(text, at), local) for pattern in _LEADING_FILES)), None
         ):
-            said.attachments.append(_attachment(found["path"], local))
+            said.attachments = [*said.attachments, _attachment(found["path"], local)]
             inlined += "text document" in found[0][:40]
         elif inlined and (found := _INLINED.match(text, at)):
             return _caption_after(text[found.end() :], read(said.attachments[-1].path))
@@ -187,7 +187,7 @@ def _take_trailing(text: str, said: ParsedMessage, local: bool) -> str:
     while lines and lines[-1].endswith("]") and (found := _names_a_file(_TRAILING_FILE.fullmatch(lines[-1]), local)):
         attachments.append(_attachment(found["path"], local, ATTACHED_IMAGE if found["image"] else None))
         lines.pop()
-    said.attachments += reversed(attachments)
+    said.attachments = [*said.attachments, *reversed(attachments)]
     caption = "\n".join(lines).rstrip() if attachments else text
     return "" if said.attachments and caption in _NO_CAPTION else caption
 

@@ -11,20 +11,22 @@ from hermarium import disk
 from hermarium.codec import dumps, json_object, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import forks
-from hermarium.harnesses.entries import MISSHAPEN, id_of, misshapen, terminal_session, text_of, unreadable
 from hermarium.harnesses.folders import data_home
-from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.opencode.messages import entry_for, model_of, usage_of
+from hermarium.harnesses.jsonl import Record as Record
+from hermarium.harnesses.opencode import parser
 from hermarium.harnesses.opencode.stores import FORK_TITLE, Head, Store, Tables, Tree
 from hermarium.harnesses.readonly import ReadOnlyDatabase, database_stamp
-from hermarium.harnesses.source import Listing, ParsedRow, Source, Survey, Transcript
-from hermarium.harnesses.spending import spend, top_up
+from hermarium.harnesses.records import id_of, row_of, terminal_session, text_of
+from hermarium.harnesses.source import Listing, Source, SourceRow, Survey, Transcript
+from hermarium.harnesses.spending import spend as spend
+from hermarium.harnesses.spending import top_up as top_up
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, Session
 from hermarium.settings import Settings
 
+PARSER = parser.OpenCodeParser
+
 _PLACEHOLDER = re.compile(r"(New|Child) session - \d{4}-")
-_REASONING_INCLUDED = re.compile(r"0\.|1\.[012]\.")  # The versions whose output count has reasoning in it.
 _PRIVATE = ("share", "share_url")
 
 
@@ -101,8 +103,7 @@ class OpenCode(Source):
         session.title = None if _PLACEHOLDER.match(title or "") else title
         session.cwd, session.archived = text_of(record.get("directory")), bool(record.get("time_archived"))
         session.fields = dumps({name: value for name, value in record.items() if name not in _PRIVATE})
-        is_fork = bool(listing.copies_from or FORK_TITLE.search(title or ""))
-        return Transcript(session=session, entries=_entries(store, record, session, is_fork))
+        return Transcript(session=session, rows=_rows(store, session))
 
     def close(self) -> None:
         for database in self._opened:
@@ -134,28 +135,10 @@ def _started_at(head: Head) -> float:
     return epoch(head.record.get("time_created")) or head.first_at or 0
 
 
-def _entries(store: Store, record: Record, session: Session, is_fork: bool) -> Iterator[ParsedRow]:
-    at, apart = session.started_at, not _REASONING_INCLUDED.match(str(record.get("version")))
-    model, provider = model_of({"model": json_object(record.get("model"))})
+def _rows(store: Store, session: Session) -> Iterator[SourceRow]:
+    at = session.started_at
     for message in store.messages(session.id):
         at = message.at or at
-        inherited = is_fork and at < session.started_at
-        try:
-            usage = usage_of(message.record, reasoning_apart=apart)
-            if usage:
-                model, provider = usage.model, usage.provider = usage.model or model, usage.provider or provider
-            entry = entry_for(message.id, at, message.record, None if inherited else usage)
-        except MISSHAPEN as error:
-            yield unreadable(message.id, at, dumps(message.record), f"message {message.id} {misshapen(error)}")
-            continue
-        if usage and not inherited:
-            spend(session.usage, usage)
-        entry.inherited, entry.flaw, session.model = inherited, message.flaw, model or None
-        yield entry
-    # A 1.x fork's totals include what it copied.
-    if not is_fork or record.get("fork_session_id"):
-        tokens = {name: record.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
-        tokens["cache"] = {name: record.get(f"tokens_cache_{name}") for name in ("read", "write")}
-        whole = {"tokens": tokens, "cost": record.get("cost"), "modelID": model, "providerID": provider}
-        if total := usage_of(whole, reasoning_apart=apart):
-            top_up(session.usage, total)
+        row = row_of(message.id, at, id_of(message.record.get("role")) or "unknown", message.record, parser.places)
+        row.inherited, row.flaw = parser.is_fork(session) and at < session.started_at, message.flaw
+        yield row

@@ -13,10 +13,10 @@ from hermarium import disk
 from hermarium.codec import loads, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.entries import id_of, object_of
 from hermarium.harnesses.folders import files_under
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.readonly import ReadOnlyDatabase
+from hermarium.harnesses.records import id_of, object_of
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem
 

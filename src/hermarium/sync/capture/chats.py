@@ -14,8 +14,8 @@ from hermarium.codec import plain, stable_id
 from hermarium.derive.twins import DELIVERED_WITHIN, STORED_WITHIN, same_file, twin_of
 from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.hermes.spool import ChatEvent, SpooledFile, SpoolReader
+from hermarium.media_types import media_type_of
 from hermarium.model import Batch, Chat, File, Message, Session
-from hermarium.sync.files import media_type_of
 from hermarium.vault import View
 from hermarium.vault.queries import captured
 from hermarium.vault.queries.sessions import StoredSession
@@ -137,7 +137,7 @@ class ChatMerge:
             each
             for each in sessions
             if each.started_at <= event.at + _SESSION_STARTS_WITHIN
-            and each.relation != "subagent"
+            and each.lane != "subagent"
             and (each.chat and each.chat.thread) in (event.thread, None)
         ]
         id = named or (max(begun, key=lambda each: each.started_at).id if begun else None)

@@ -62,8 +62,8 @@ class Drain:
 
     def _write(self, events: Sequence[CallEvent | ChatEvent]) -> None:
         batch = Batch()
-        ledger = SyncState(self._vault, self._bot_id)
-        untraced = ledger.forgotten("session") | ledger.forgotten("calls")
+        state = SyncState(self._vault, self._bot_id)
+        untraced = state.forgotten("session") | state.forgotten("calls")
         calls = [event for event in events if isinstance(event, CallEvent) and event.session not in untraced]
         with self._vault.read(OWNER) as view:
             chats = ChatMerge(view, self._bot_id, self._spool, batch)

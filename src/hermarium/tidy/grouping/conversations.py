@@ -1,8 +1,7 @@
 """What tidy may work on: this machine's conversations, each a chain of continuations."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
@@ -13,14 +12,13 @@ from hermarium.errors import BadRequest, HermariumError
 from hermarium.harnesses import is_enabled
 from hermarium.harnesses.hermes.homes import ROOT_PROFILE, profiles
 from hermarium.harnesses.hermes.reader import HermesSource
+from hermarium.harnesses.hermes.surfaces import surface_of
 from hermarium.vault import Vault, View
 from hermarium.vault.queries import openings
 from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot
 from hermarium.vault.queries.openings import Line
-from hermarium.vault.queries.sessions import StoredSession, sessions_matching
+from hermarium.vault.queries.sessions import StoredSession, conversations_among, recent_sessions
 
-_TERMINALS = ("cli", "tui", "desktop", "acp")
-_BACKGROUND = ("cron", "subagent", "tool")
 _OTHER_HARNESSES = ("other harnesses",)
 _LINES_AT_EACH_END = 12
 
@@ -88,7 +86,7 @@ class Candidate(Struct, eq=False, gc=False):
         if first.chat:
             return first.channel, first.chat.id, first.chat.thread
         # Old releases forget a session's chat, and an unknown chat may be anybody's.
-        return None if first.channel in _TERMINALS else (first.channel, first.id)
+        return None if surface_of(first.channel) == "local" else (first.channel, first.id)
 
 
 def local_profiles(view: View) -> list[Profile]:
@@ -107,8 +105,7 @@ def conversations(view: View, bot: str | None = None, *, include_merged: bool = 
     ]
     found = []
     for owner, profile in _owners(view, bot):
-        sessions = sessions_matching(view, view.sessions.c.bot_id == owner.row_id)
-        for chain in _chains(sessions):
+        for chain in conversations_among(recent_sessions(view, bot_id=owner.row_id, background=True)):
             places = {owner.home, *(session.cwd for session in chain if session.cwd)}
             if _is_candidate(chain, include_merged) and not any(_is_protected(place, globs) for place in places):
                 found.append(Candidate(chain, owner, profile))
@@ -144,29 +141,9 @@ def _owners(view: View, name: str | None) -> list[tuple[StoredBot, Profile | Non
     raise BadRequest(f"{chosen.id} can be tidied only where its home is: {chosen.home} on {chosen.machine_name}.")
 
 
-def _chains(sessions: Sequence[StoredSession]) -> Iterator[list[StoredSession]]:
-    """A chain includes any fork in it, since Hermes hides and shows all of that together."""
-    known, later = {session.id for session in sessions}, defaultdict(list)
-    firsts = []
-    for session in sessions:
-        if session.relation == "continuation" and session.parent in known:
-            later[session.parent].append(session)
-        else:
-            firsts.append(session)
-    for first in firsts:
-        chain = [first]
-        for session in chain:
-            chain += sorted(later.get(session.id, ()), key=lambda each: each.started_at)
-        yield chain
-
-
 def _is_candidate(chain: Sequence[StoredSession], include_merged: bool) -> bool:
     first = chain[0]
-    if (
-        first.channel in (*_BACKGROUND, "unknown")
-        or first.relation == "subagent"
-        or (first.merged and not include_merged)
-    ):
+    if first.lane != "chat" or first.channel == "unknown" or (first.merged and not include_merged):
         return False
     return not any(session.gone or session.archived or session.merged_into for session in chain)
 

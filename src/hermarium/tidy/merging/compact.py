@@ -27,7 +27,7 @@ from hermarium.tidy.undo.archive import Archive
 from hermarium.tidy.undo.bundles import Bundle, Original
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.openings import cursors_of
-from hermarium.vault.queries.sessions import sessions_matching
+from hermarium.vault.queries.sessions import sessions_with_ids
 
 
 class Skip(Struct):
@@ -140,7 +140,7 @@ def _changed(vault: Vault, group: Sequence[Candidate], originals: Snapshot) -> l
         sync(vault)  # Only sync can tell what another harness holds.
     judged = {session.row_id: session for each in group for session in each.sessions}
     with vault.read(OWNER) as view:
-        stored = {each.row_id: each for each in sessions_matching(view, view.sessions.c.id.in_(judged))}
+        stored = {each.row_id: each for each in sessions_with_ids(view, judged)}
         cursors = cursors_of(view, list(judged))
     changed = [
         was.id

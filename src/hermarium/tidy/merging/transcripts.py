@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from hermarium.codec import plain
 from hermarium.harnesses.hermes.writeback.merging import MergedTurn
-from hermarium.history.sessions import by_message
 from hermarium.model import File, Message
 from hermarium.redact import mask
 from hermarium.tidy.grouping.conversations import Candidate
 from hermarium.vault import View
-from hermarium.vault.queries import records
+from hermarium.vault.queries.messages import said_in
 
 NO_REPLY = "[No reply was recorded.]"
 
@@ -27,21 +26,15 @@ class Transcript(NamedTuple):
 
 def transcript_of(view: View, conversation: Candidate) -> Transcript:
     """Turns that were undone stay out, as do notices such as a compaction's summary of turns that are all here."""
-    messages, files = list[Message](), list[File]()
-    for session in conversation.sessions:
-        ids = records.message_ids(view, view.messages.c.session_id == session.row_id)
-        messages += [
-            each for each in records.messages_with_ids(view, ids) if each.role != "notice" and each.state == "kept"
-        ]
-        files += records.files_where(view, view.files.c.session_id == session.row_id)
-    carried = by_message(files)
+    every = (each for session in conversation.sessions for each in said_in(view, session))
+    said = [(message, files) for message, files in every if message.role != "notice" and message.state == "kept"]
     # What another harness holds has not been before Hermes' model yet.
     guard = plain if conversation.in_hermes else lambda text: plain(mask(text))
     turns = [
-        MergedTurn("user" if each.role == "human" else "assistant", guard("\n\n".join(_pieces(each, carried[each.id]))))
-        for each in messages
+        MergedTurn("user" if each.role == "human" else "assistant", guard("\n\n".join(_pieces(each, files))))
+        for each, files in said
     ]
-    prose = "\n".join(each.text for each in messages)
+    prose = "\n".join(each.text for each, _ in said)
     return Transcript(plain(_source(conversation, view.zone)), _alternating(turns), plain(prose))
 
 

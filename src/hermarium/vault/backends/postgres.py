@@ -27,7 +27,7 @@ _WORTH_COPYING = 20
 _FEW = 200
 
 # Set here, since naming this dialect in the schema would make every command import it.
-schema.unanswered_calls.dialect_options["postgresql"]["where"] = schema.tool_calls.c.result.is_(None)
+schema.stale_sessions.dialect_options["postgresql"]["where"] = schema.sessions.c.stale
 
 
 class Postgres(Backend):

@@ -4,20 +4,25 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, select, true, update
+from sqlalchemy import ColumnElement, Table, delete, exists, select, true, update
 
 from hermarium.codec import stable_id
 from hermarium.errors import BadRequest
-from hermarium.model import Tombstone
+from hermarium.model import RowLinks, Tombstone
 from hermarium.vault import OWNER, Transaction, Vault, schema
-from hermarium.vault.queries.records import decode_links
+from hermarium.vault.queries.kept import decode_links
+from hermarium.vault.queries.old_ids import successors
 from hermarium.vault.schema import blocks, files, messages, rows, sessions, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import fetch_texts, in_blocks, is_reference, store_texts
+from hermarium.vault.writing.derivations import blank_rows
 from hermarium.vault.writing.retraction import retract
 from hermarium.vault.writing.summaries import summarise
 
-_OF_A_SESSION = (schema.usage, schema.prompts, rows, schema.calls, schema.parts, schema.activity)
+_OF_A_SESSION = (
+    *(schema.usage, schema.usage_history, schema.charges, schema.prompts, rows, schema.observations, schema.links),
+    *(schema.calls, schema.parts, schema.activity),
+)
 
 
 class Erased(Struct):
@@ -34,6 +39,8 @@ def erase(transaction: Transaction, bot_id: int, tombstones: Iterable[Tombstone]
     for tombstone in tombstones:
         by_kind.setdefault(tombstone.kind, []).append(tombstone.target)
     for kind, targets in by_kind.items():
+        if kind in ("message", "file"):  # Another machine may know them by ids of an earlier release.
+            targets += successors(transaction.connection, bot_id, targets).values()
         eraser.bury(kind, targets)
         for group in in_groups(targets):
             eraser.erase(kind, group)
@@ -81,8 +88,8 @@ class _Eraser:
         later = exists().where(messages.c.session_id == sessions.c.id, messages.c.at >= moment)
         self._sessions((sessions.c.started_at < moment) & ~later)
         self._messages(messages.c.at < moment)
-        blank = update(rows).where(rows.c.bot_id == self._bot_id, rows.c.at < moment)
-        self._transaction.execute(blank.values(content=None, fields=None))
+        blank = update(rows).where(rows.c.bot_id == self._bot_id, rows.c.at < moment, ~rows.c.forgotten)
+        self._transaction.execute(blank.values(content=None, fields=None, identity=None, forgotten=True))
 
     def _sessions(self, condition: ColumnElement[bool]) -> None:
         transaction, found = self._transaction, self._select(sessions, condition, "id", "uid")
@@ -133,17 +140,13 @@ class _Eraser:
 
     def _blank_rows(self, session_id: int, uids: set[str]) -> bool:
         """Every version and copy of the messages."""
-        numbers, held = set(), set()
-        for number, links in self._select(rows, rows.c.session_id == session_id, "number", "links"):
-            if named := uids.intersection(link.message for link in decode_links(links)):
-                numbers.add(number)
-                held |= named
-        if numbers:
-            self.bury("message", held)
-            same = (rows.c.session_id == session_id) & (rows.c.number == bindparam("target"))
-            blank = update(rows).where(same).values(content=None, fields=None)
-            self._transaction.execute(blank, [{"target": number} for number in numbers])
-        return bool(numbers)
+        links = schema.links
+        found = self._select(links, links.c.session_id == session_id, "number", "at", "links")
+        every = (RowLinks("", number, at, decode_links(encoded)) for number, at, encoded in found)
+        holding = [row for row in every if any(link.message in uids for link in row.own)]
+        self.bury("message", uids.intersection(link.message for row in holding for link in row.own))
+        blank_rows(self._transaction, [(session_id, row) for row in holding])
+        return bool(holding)
 
     def _calls(self, of_sessions: Sequence[Any]) -> None:
         self.bury("calls", (session.uid for session in of_sessions))

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from hermarium.model import Batch, Row
+from hermarium.model import Batch
 from hermarium.vault.schema import sessions, tombstones
 from hermarium.vault.sql import in_groups
 
 
 def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batch:
-    """A forgotten message's rows stay as blanks, so that later copies of it are still recognised."""
+    """Rows are left in: only their derivation can tell which of them repeat a forgotten message, and blanks those."""
     own = tombstones.c.bot_id == bot_id
     if connection.scalar(select(tombstones.c.kind).where(own).limit(1)) is None:
         return batch
@@ -28,22 +27,18 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
     if targets("bot"):
         return Batch()
     before = max(map(float, targets("before")), default=0.0)
-    linked = [link.message for row in batch.rows for link in row.links]
     carriers = [file.message or "" for file in batch.files]
-    messages = targets("message", [*linked, *carriers, *(message.id for message in batch.messages)])
+    messages = targets("message", [*carriers, *(message.id for message in batch.messages)])
     messages |= {message.id for message in batch.messages if message.at < before}
     files = targets("file", (file.id for file in batch.files))
     dropped = targets("session") | _wholly_before(connection, bot_id, batch, before)
     untraced = dropped | targets("calls") | {each.id for each in batch.sessions if each.started_at < before}
 
-    def kept(row: Row) -> Row:
-        forgotten = row.at < before or any(link.message in messages for link in row.links)
-        return replace(row, content=None, fields="{}") if forgotten else row
-
     return Batch(
         sessions=[each for each in batch.sessions if each.id not in dropped],
         prompts=[each for each in batch.prompts if each.session not in dropped],
-        rows=[kept(each) for each in batch.rows if each.session not in dropped],
+        rows=[each for each in batch.rows if each.session not in dropped],
+        observations=[each for each in batch.observations if each.session not in dropped],
         messages=[each for each in batch.messages if each.session not in dropped and each.id not in messages],
         files=[
             each
@@ -52,7 +47,6 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
         ],
         parts=[each for each in batch.parts if each.session not in untraced],
         calls=[each for each in batch.calls if each.session not in untraced],
-        row_marks=[each for each in batch.row_marks if each.session not in dropped],
         message_marks=batch.message_marks,
     )
 
@@ -60,7 +54,8 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
 def _wholly_before(connection: Connection, bot_id: int, batch: Batch, before: float) -> set[str]:
     """Such a session has no tombstone of its own, because somebody may yet resume it."""
     old = {each.id for each in batch.sessions if each.started_at < before}
-    old -= {message.session for message in batch.messages if message.at >= before}
+    for records in (batch.messages, batch.rows):
+        old -= {each.session for each in records if each.at >= before}
     stored = select(sessions.c.uid).where(sessions.c.bot_id == bot_id)
     return old - {
         uid for group in in_groups(old) for uid in connection.scalars(stored.where(sessions.c.uid.in_(group)))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, func, select
 
 from hermarium import days
+from hermarium.model import Lane
+from hermarium.vault.queries.sessions import lane_of
 from hermarium.vault.scope import View
 from hermarium.vault.sql import day_number
 
@@ -22,6 +24,7 @@ class SessionDay(NamedTuple):
     relation: str | None
     chat_id: str | None
     chat_name: str | None
+    lane: Lane
     messages: int
     last_at: float
 
@@ -69,7 +72,7 @@ def sessions_by_day(view: View, bot_id: int, first: date, last: date) -> list[Se
     activity, sessions, day = view.activity, view.sessions, day_number(view.zone)
     named = [sessions.c[name] for name in ("bot_id", "uid", "title", "channel", "relation", "chat_id", "chat_name")]
     found = view.all(
-        select(day, *named, func.sum(activity.c.messages), func.max(activity.c.last_at))
+        select(day, *named, lane_of(view), func.sum(activity.c.messages), func.max(activity.c.last_at))
         .select_from(activity.join(sessions, sessions.c.id == activity.c.session_id))
         .where(activity.c.bot_id == bot_id, in_days(view, first, last))
         .group_by(day, *named)

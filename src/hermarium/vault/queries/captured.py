@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from hermarium.codec import plain
+from hermarium.errors import DamagedText
 from hermarium.model import File, Message
 from hermarium.vault.queries import records
 from hermarium.vault.queries.sessions import StoredSession, sessions_matching
@@ -30,7 +31,7 @@ def long_text(view: View, sha256: str) -> str | None:
     reference = reference_to(b"")[:1] + bytes.fromhex(sha256)[:16]  # A reference is a mark and half the hash.
     try:
         return view.unpacker([reference]).text(reference)
-    except KeyError:
+    except DamagedText:
         return None
 
 

@@ -1,12 +1,15 @@
 """Listing and finding files."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
 from hermarium.codec import plain
 from hermarium.model import File
+from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import file_of, files_where
+from hermarium.vault.queries.sessions import StoredSession
 from hermarium.vault.scope import View
 
 
@@ -18,7 +21,7 @@ class Storage(NamedTuple):
 
 def files_with_id(view: View, file_id: str, bot_id: int | None) -> list[File]:
     of_bot = [] if bot_id is None else [view.files.c.bot_id == bot_id]
-    return files_where(view, view.files.c.uid == plain(file_id), *of_bot)
+    return files_where(view, view.files.c.uid == current_id(view, view.files, file_id, bot_id), *of_bot)
 
 
 def matching(view: View, bot_id: int, direction: str | None = None, name: str = "") -> list[ColumnElement[bool]]:
@@ -26,6 +29,14 @@ def matching(view: View, bot_id: int, direction: str | None = None, name: str = 
     conditions = [files.c.bot_id == bot_id]
     conditions += [files.c.direction == direction] if direction else []
     return conditions + ([files.c.name.icontains(plain(name), autoescape=True)] if name else [])
+
+
+def in_period(view: View, since: float, until: float) -> list[ColumnElement[bool]]:
+    return [view.files.c.at >= since, view.files.c.at < until]
+
+
+def of_sessions(view: View, sessions: Iterable[StoredSession]) -> list[ColumnElement[bool]]:
+    return [view.files.c.session_id.in_([each.row_id for each in sessions])]
 
 
 def newest_files(view: View, *conditions: ColumnElement[bool], limit: int, offset: int = 0) -> list[File]:

@@ -1,26 +1,17 @@
-"""The end of a conversation, and which bots hold some sessions."""
+"""A channel's latest sessions, and which bots hold some sessions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import select
 
 from hermarium.codec import plain
-from hermarium.model import File, Message
-from hermarium.vault.queries import records, threads
-from hermarium.vault.queries.sessions import StoredSession, sessions_matching
+from hermarium.vault.queries.sessions import StoredSession, lane_of, sessions_matching
 from hermarium.vault.scope import View
-
-
-def last_messages(view: View, sessions: Collection[StoredSession], limit: int) -> tuple[list[Message], list[File]]:
-    """Oldest first, without those that were undone, and the files that they carried."""
-    conditions = [*threads.of_sessions(view, sessions), view.messages.c.state == "kept"]
-    messages = records.messages_with_ids(view, threads.ids_before(view, conditions, None, limit))
-    return messages, records.files_where(view, view.files.c.message.in_([message.id for message in messages]))
 
 
 def sessions_on(view: View, bot_id: int, channel: str, limit: int) -> list[StoredSession]:
     sessions = view.sessions
-    spoken = sessions.c.channel == plain(channel), sessions.c.relation.is_distinct_from("subagent")
+    spoken = sessions.c.channel == plain(channel), lane_of(view) != "subagent"
     return sessions_matching(view, sessions.c.bot_id == bot_id, *spoken, limit=limit)
 
 

@@ -4,16 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from sqlalchemy import ColumnElement, select
 
 from hermarium.codec import loads
-from hermarium.model import Call, Chat, File, Link, Message, Part, Prompt, Row, Session, ToolCall, Usage
+from hermarium.model import Call, Chat, File, Message, Part, Prompt, Session, ToolCall, Usage
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
-from hermarium.vault.writing.packing import USAGE_COLUMNS
-
-decode_links = msgspec.msgpack.Decoder(list[Link]).decode
+from hermarium.vault.writing.packing import DETAILS, USAGE_COLUMNS
 
 
 def chat_of(session: Any) -> Chat | None:
@@ -25,18 +22,25 @@ def usage_of(row: Any) -> Usage | None:
 
 
 def sessions_where(view: View, *conditions: ColumnElement[bool]) -> list[Session]:
+    """The kept records, whose parents are those that their readers saw."""
     found = view.all(select(view.sessions).where(*conditions).order_by(view.sessions.c.id))
-    texts, usage = view.unpacker(row.fields for row in found), defaultdict[int, list[Usage]](list)
+    texts, usage = (
+        view.unpacker(packed for row in found for packed in (row.fields, row.hints)),
+        defaultdict[int, list[Usage]](list),
+    )
     for group in in_groups(row.id for row in found):
         for row in view.all(select(view.usage).where(view.usage.c.session_id.in_(group))):
             usage[row.session_id].append(usage_of(row) or Usage())
-    plain_fields = "channel started_at ended_at end_reason title parent relation cwd model archived merged gone"
+    plain_fields = "channel started_at ended_at end_reason title cwd model archived merged repeats gone"
     return [
         Session(
             id=row.uid,
             chat=chat_of(row),
             usage=usage[row.id],
             fields=texts.text(row.fields),
+            hints=texts.text(row.hints) or "{}",
+            parent=row.seen_parent,
+            relation=row.seen_relation,
             **{name: getattr(row, name) for name in plain_fields.split()},
         )
         for row in found
@@ -58,7 +62,7 @@ def messages_with_ids(view: View, ids: Sequence[int], *, with_tools: bool = True
         )
         for row in found:
             details = loads(texts.text(row.details)) if row.details else []
-            finish_reason, sender, reply_to, recall, usage = details + [None] * (5 - len(details))
+            finish_reason, sender, reply_to, recall, usage, context = details + [None] * (len(DETAILS) - len(details))
             by_id[row.id] = Message(
                 id=row.uid,
                 session=row.session,
@@ -75,6 +79,7 @@ def messages_with_ids(view: View, ids: Sequence[int], *, with_tools: bool = True
                 sender=sender,
                 reply_to=reply_to,
                 recall=recall,
+                context=context,
                 reasoning=texts.optional(row.reasoning),
                 finish_reason=finish_reason,
                 usage=usage if usage is None else Usage(**usage),
@@ -89,36 +94,6 @@ def messages_with_ids(view: View, ids: Sequence[int], *, with_tools: bool = True
 def message_ids(view: View, *conditions: ColumnElement[bool]) -> list[int]:
     messages = view.messages
     return view.values(select(messages.c.id).where(*conditions).order_by(messages.c.position, messages.c.uid))
-
-
-def rows_of(
-    view: View, session_id: int, session: str, *conditions: ColumnElement[bool], with_content: bool = True
-) -> list[Row]:
-    """In order. Without content, rows still say which messages they hold and where a context opens."""
-    rows = view.rows
-    light = [rows.c[name] for name in ("number", "digest", "key", "role", "status", "at", "gone", "opens", "links")]
-    query = select(*light, *([rows.c.content, rows.c.fields] if with_content else []))
-    found = view.all(query.where(rows.c.session_id == session_id, *conditions).order_by(rows.c.number))
-    records = [
-        Row(
-            session=session,
-            number=number,
-            digest=digest,
-            key=key,
-            role=role,
-            status=status,
-            at=at,
-            gone=gone,
-            opens=opens,
-            links=decode_links(links),
-        )
-        for number, digest, key, role, status, at, gone, opens, links, *_ in found
-    ]
-    if with_content:
-        texts = view.unpacker(packed for row in found for packed in row[-2:])
-        for record, (*_, content, fields) in zip(records, found, strict=True):
-            record.content, record.fields = texts.optional(content), texts.text(fields)
-    return records
 
 
 def files_where(view: View, *conditions: ColumnElement[bool]) -> list[File]:

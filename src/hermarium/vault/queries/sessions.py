@@ -1,14 +1,17 @@
 """Finding and listing sessions."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Select, case, exists, select
 
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, NotFound
-from hermarium.model import Chat, Relation
-from hermarium.vault.queries.records import chat_of
+from hermarium.model import Chat, Lane, Relation, Session
+from hermarium.vault.queries.old_ids import current_id
+from hermarium.vault.queries.records import chat_of, sessions_where
 from hermarium.vault.scope import View
 
 
@@ -19,6 +22,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     chat: Chat | None
     merged_into: str | None  # The session that tidy wrote in this one's place.
     bot_id: int
+    lane: Lane
     channel: str
     title: str | None
     parent: str | None
@@ -34,6 +38,12 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     gone: bool
     messages: int
     seq: int
+
+
+def lane_of(view: View) -> ColumnElement[str]:
+    channel = view.sessions.c.channel
+    delegated = channel.in_(("subagent", "tool")) | (view.sessions.c.relation == "subagent")
+    return case((delegated, "subagent"), (channel == "cron", "cron"), else_="chat")
 
 
 def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredSession]:
@@ -54,6 +64,18 @@ def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int |
     ]
 
 
+def sessions_named(view: View, bot_id: int, uids: Iterable[str]) -> dict[str, StoredSession]:
+    return {each.id: each for each in sessions_matching(view, view.sessions.c.uid.in_(uids)) if each.bot_id == bot_id}
+
+
+def sessions_with_ids(view: View, row_ids: Iterable[int]) -> list[StoredSession]:
+    return sessions_matching(view, view.sessions.c.id.in_(row_ids))
+
+
+def record_of(view: View, session: StoredSession) -> Session:
+    return sessions_where(view, view.sessions.c.id == session.row_id)[0]
+
+
 def recent_sessions(
     view: View, *, bot_id: int | None = None, background: bool = False, limit: int | None = None
 ) -> list[StoredSession]:
@@ -61,8 +83,7 @@ def recent_sessions(
     sessions = view.sessions
     conditions = [] if bot_id is None else [sessions.c.bot_id == bot_id]
     if not background:
-        conditions += [sessions.c.channel != "cron", sessions.c.relation.is_distinct_from("subagent")]
-        conditions += [sessions.c.channel != "subagent", ~_merged_away(view), ~_unmerged(view)]
+        conditions += [lane_of(view) == "chat", ~_merged_away(view), ~_unmerged(view)]
     return sessions_matching(view, *conditions, limit=limit)
 
 
@@ -97,7 +118,9 @@ def find_session(view: View, session_id: str, bot_id: int | None = None) -> Stor
 
 
 def bot_of_message(view: View, message: str, bot_id: int | None = None) -> int:
-    owners = view.values(select(view.messages.c.bot_id).where(view.messages.c.uid == plain(message)))
+    owners = view.values(
+        select(view.messages.c.bot_id).where(view.messages.c.uid == current_id(view, view.messages, message, bot_id))
+    )
     owners = [owner for owner in owners if bot_id in (None, owner)]
     if not owners:
         raise NotFound(f"There is no message {message!r}.")
@@ -117,19 +140,33 @@ def parent_of(view: View, session: StoredSession) -> StoredSession | None:
 
 
 def conversation_of(view: View, session: StoredSession) -> list[StoredSession]:
-    """The chain of continuations that the session is part of, first to last."""
-    chain = [session]
-    while chain[0].relation == "continuation" and (parent := parent_of(view, chain[0])) and parent not in chain:
-        chain.insert(0, parent)
-    while later := [c for c in children_of(view, chain[-1]) if c.relation == "continuation" and c not in chain]:
-        chain.append(later[-1])
-    return chain
+    """The conversation that the session is part of."""
+    found = [session]
+    for each in found:
+        parent = parent_of(view, each) if each.relation == "continuation" else None
+        continued = [child for child in children_of(view, each) if child.relation == "continuation"]
+        found += [other for other in (parent, *continued) if other and other not in found]
+    return next(conversations_among(found), [session])
+
+
+def conversations_among(sessions: Sequence[StoredSession]) -> Iterator[list[StoredSession]]:
+    """Each chain of continuations, first to last. It includes any fork, since Hermes shows all of that together."""
+    known, later = {session.id for session in sessions}, defaultdict[str | None, list[StoredSession]](list)
+    for session in sessions:
+        later[session.parent if session.relation == "continuation" and session.parent in known else None].append(
+            session
+        )
+    for first in later[None]:
+        chain = [first]
+        for session in chain:
+            chain += later.get(session.id, ())
+        yield [first, *sorted(chain[1:], key=lambda each: each.started_at)]
 
 
 def _described(view: View) -> Select[Any]:
     sessions, bots, merges = view.sessions, view.bots, view.merges
     return (
-        select(sessions, bots.c.alias, merges.c.merged.label("merged_into"))
+        select(sessions, bots.c.alias, merges.c.merged.label("merged_into"), lane_of(view).label("lane"))
         .join(bots, bots.c.id == sessions.c.bot_id)
         .outerjoin(merges, (merges.c.bot_id == sessions.c.bot_id) & (merges.c.session == sessions.c.uid))
     )

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from hermarium.codec import plain
 from hermarium.model import COMPACTION
-from hermarium.vault.queries.sessions import StoredSession
+from hermarium.vault.queries.old_ids import current_id
+from hermarium.vault.queries.sessions import StoredSession, lane_of
 from hermarium.vault.scope import View
 
 Conditions = Sequence[ColumnElement[bool]]
@@ -25,14 +26,14 @@ def place_of(view: View, bot_id: int, message: str) -> Place | None:
     found = view.first(
         select(messages.c.position, messages.c.uid, sessions.c.uid, messages.c.at)
         .join_from(messages, sessions, sessions.c.id == messages.c.session_id)
-        .where(messages.c.uid == plain(message), messages.c.bot_id == bot_id)
+        .where(messages.c.uid == current_id(view, messages, message, bot_id), messages.c.bot_id == bot_id)
     )
     return found and Place(*found)
 
 
 def of_days(view: View, bot_id: int, since: float, until: float) -> Conditions:
     messages = view.messages
-    return [messages.c.bot_id == bot_id, messages.c.at >= since, messages.c.at < until, ~messages.c.repeated]
+    return [messages.c.bot_id == bot_id, *in_period(view, since, until), ~messages.c.repeated]
 
 
 def of_sessions(view: View, sessions: Collection[StoredSession]) -> Conditions:
@@ -40,13 +41,15 @@ def of_sessions(view: View, sessions: Collection[StoredSession]) -> Conditions:
 
 
 def of_lane(view: View, lane: str, channel: str | None, chat: str | None) -> Conditions:
-    """The SQL twin of `history.calendar.lane_of`, narrowed to a channel and a chat."""
-    sessions = view.sessions
-    delegated = (sessions.c.channel == "subagent") | (sessions.c.relation == "subagent")
-    wanted = [case((delegated, "subagent"), (sessions.c.channel == "cron", "cron"), else_="chat") == lane]
+    """A lane's messages, narrowed to a channel and a chat."""
+    sessions, wanted = view.sessions, [lane_of(view) == lane]
     wanted += [sessions.c.channel == plain(channel)] if channel else []
     wanted += [sessions.c.chat_id == plain(chat)] if chat else []
     return [select(sessions.c.id).where(sessions.c.id == view.messages.c.session_id, *wanted).exists()]
+
+
+def in_period(view: View, since: float, until: float) -> Conditions:
+    return [view.messages.c.at >= since, view.messages.c.at < until]
 
 
 def ids_from(view: View, conditions: Conditions, start: Place | None, limit: int) -> list[int]:

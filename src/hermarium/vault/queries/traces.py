@@ -7,8 +7,8 @@ from sqlalchemy import func, or_, select
 
 from hermarium.codec import plain
 from hermarium.model import Message, Row, Usage
-from hermarium.vault.queries import records
-from hermarium.vault.queries.sessions import StoredSession
+from hermarium.vault.queries import kept, records
+from hermarium.vault.queries.sessions import StoredSession, lane_of
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
@@ -44,14 +44,10 @@ def prompt_versions(view: View, session: StoredSession) -> list[tuple[str, int, 
 
 
 def rows_numbered(view: View, session: StoredSession, numbers: Iterable[int]) -> dict[int, Row]:
-    rows = view.rows
-    return {
-        row.number: row
-        for group in in_groups(set(numbers))
-        for row in records.rows_of(
-            view, session.row_id, session.id, rows.c.number.in_(group), rows.c.status != "superseded"
-        )
-    }
+    """Their latest versions."""
+    own = {session.row_id: session.id}
+    found = (kept.rows_of(view, own, view.rows.c.number.in_(group))[session.id] for group in in_groups(set(numbers)))
+    return {row.number: row for rows in found for row in rows}
 
 
 def messages_named(view: View, bot_id: int, uids: Iterable[str]) -> dict[str, Message]:
@@ -90,7 +86,6 @@ def session_choices(view: View, words: str, limit: int) -> Sequence[Any]:
     sessions, bots = view.sessions, view.bots
     named = (sessions.c.title, sessions.c.uid, sessions.c.channel, sessions.c.chat_name, bots.c.alias)
     wanted = [or_(*(name.icontains(word, autoescape=True) for name in named)) for word in plain(words).split()[:8]]
-    foreground = [sessions.c.channel.not_in(("cron", "subagent")), sessions.c.relation.is_distinct_from("subagent")]
     query = select(sessions.c.uid.label("id"), bots.c.alias.label("bot"), sessions.c.title, sessions.c.channel)
-    query = query.join(bots, bots.c.id == sessions.c.bot_id).where(*(wanted or foreground))
+    query = query.join(bots, bots.c.id == sessions.c.bot_id).where(*(wanted or [lane_of(view) == "chat"]))
     return view.all(query.order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from hermarium.codec import to_bytes, to_text
-from hermarium.errors import VaultError
+from hermarium.errors import DamagedText
 from hermarium.vault.schema import blocks, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
@@ -42,7 +42,7 @@ def inflate(compressed: bytes) -> bytes:
     try:
         return zstd.decompress(compressed)
     except zstd.ZstdError:
-        raise VaultError(_DAMAGED) from None
+        raise DamagedText(_DAMAGED) from None
 
 
 class Packer:
@@ -51,6 +51,10 @@ class Packer:
     def __init__(self) -> None:
         self.long_texts: dict[bytes, bytes] = {}
         self._references: dict[str, bytes] = {}
+
+    @staticmethod
+    def inline(text: str) -> bytes:
+        return _INLINE + to_bytes(text)
 
     def pack(self, text: str | None) -> bytes | None:
         if text is None:
@@ -120,7 +124,7 @@ class Unpacker:
         references = {value for value in values if value and value[:1] == _REFERENCE}
         self._long_texts = fetch_texts(connection, references)
         if len(self._long_texts) < len(references):
-            raise VaultError(_DAMAGED)
+            raise DamagedText(_DAMAGED)
 
     def text(self, value: bytes | None) -> str:
         return self.optional(value) or ""

@@ -9,9 +9,10 @@ from hermarium.model import Bot
 from hermarium.settings import Settings
 from hermarium.vault import OWNER, Scope, Transaction, Vault
 from hermarium.vault.owner.tokens import claim_machine
-from hermarium.vault.schema import bots, merges, tokens, uploads
+from hermarium.vault.schema import bots, merges, sessions, tokens, uploads
 from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.registry import enrol
+from hermarium.vault.writing.session_records import mark_stale
 
 
 def admit(transaction: Transaction, settings: Settings, scope: Scope, bot: Bot) -> int:
@@ -62,3 +63,8 @@ def not_uploaded(vault: Vault, scope: Scope, hashes: Iterable[str]) -> list[str]
 
 def alias_of(transaction: Transaction, bot_id: int) -> str:
     return str(transaction.execute(select(bots.c.alias).where(bots.c.id == bot_id)).scalar_one())
+
+
+def drop_checkpoints(transaction: Transaction, bot_id: int, uids: Iterable[str]) -> None:
+    """Have the sessions derived whole, since messages that were sent with them may stand anywhere."""
+    mark_stale(transaction, transaction.ids_by_uid(sessions, bot_id, uids).values(), checkpoint=None)

@@ -1,118 +1,155 @@
-"""Turns a batch of records into column values. It needs no database, so it can run beside the previous write."""
+"""Turns records into column values. It needs no database, so it can run beside the previous write."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from sqlalchemy import Table, Text
 
 from hermarium.codec import dumps, plain
-from hermarium.model import Batch, Chat, File, Message, Session, Usage
+from hermarium.model import Batch, Derived, File, Message, RowLinks, Session, ToolCall, Usage
+from hermarium.vault import schema
 from hermarium.vault.index.chunks import Chunk, chunks_of, rank_of
 from hermarium.vault.index.words import fold
 from hermarium.vault.storage.texts import Packer, in_blocks
 
-Values = tuple[Any, ...]
+ColumnMap = Mapping[str, Callable[[Any], Any]]  # For each column, how to get its value from a record.
+Columns = dict[str, list[Any]]  # For each column, its value in every record.
 
 USAGE_COLUMNS = Usage.__struct_fields__
-SESSION_COLUMNS = (
-    *("uid", "channel", "title", "parent", "relation", "chat_id", "chat_name", "chat_kind", "chat_thread", "cwd"),
-    *("model", "end_reason", "started_at", "ended_at", "archived", "merged", "gone", "fields"),
-)
-PROMPT_COLUMNS = ("kind", "first_row", "text")
-ROW_COLUMNS = ("number", "digest", "key", "role", "status", "at", "gone", "opens", "links", "content", "fields")
-MESSAGE_COLUMNS = (
-    *("uid", "position", "role", "state", "kind", "at", "gone", "compacted", "repeated", "captured"),
-    *("text", "reasoning", "details"),
-)
-TOOL_CALL_COLUMNS = ("ordinal", "call_id", "name", "at", "failed", "arguments", "result")
-FILE_COLUMNS = ("uid", "name", "direction", "media_type", "path", "at", "size", "message", "sha256", "missing")
-PART_COLUMNS = ("uid", "parent", "text")
-CALL_COLUMNS = ("uid", "purpose", "at", "ended_at", "failed", *USAGE_COLUMNS, "details", "response")
+DETAILS = ("finish_reason", "sender", "reply_to", "recall", "usage", "context")  # Stored as a list, so add at the end.
 
 _encode_links = msgspec.msgpack.Encoder().encode
+_details_of = attrgetter(*DETAILS)
+
+
+class _Placed(NamedTuple):
+    """A record that is known by its place in another."""
+
+    owner: Any
+    ordinal: int
+    record: Any
+
+
+def _named(names: str, **renamed: str) -> ColumnMap:
+    return {name: attrgetter(path) for name, path in ({name: name for name in names.split()} | renamed).items()}
+
+
+def _inside(path: str, names: Iterable[str], prefix: str = "") -> ColumnMap:
+    """The fields of a record's part, which may be None."""
+    part = attrgetter(path)
+
+    def getter(name: str) -> Callable[[Any], Any]:
+        return lambda record: getattr(part(record), name, None)
+
+    return {prefix + name: getter(name) for name in names}
+
+
+def _details(message: Message) -> str | None:
+    details = list(_details_of(message))
+    while details and details[-1] is None:
+        details.pop()
+    return dumps(details) if details else None
+
+
+# `session_id` and `message_id` hold public ids here. The writer exchanges them for row ids.
+_SESSIONS: ColumnMap = {
+    **_named("channel title cwd model end_reason started_at ended_at archived merged repeats gone fields", uid="id"),
+    **_named("", seen_parent="parent", seen_relation="relation"),
+    **_inside("chat", ("id", "name", "kind", "thread"), "chat_"),
+    "hints": lambda session: None if session.hints == "{}" else session.hints,
+}
+_USAGE = {**_named("", session_id="owner.id"), **_inside("record", USAGE_COLUMNS)}
+_CHARGES = {
+    **_named("ordinal", session_id="record.session", row="record.row", at="record.at"),
+    **_inside("record.usage", USAGE_COLUMNS),
+}
+_PROMPTS = _named("kind first_row text", session_id="session")
+_ROWS = _named("number digest key role status at content fields identity inherited forgotten", session_id="session")
+_OBSERVATIONS = _named("next_row digest key status at gone", session_id="session")
+_LINKS: ColumnMap = {
+    **_named("number at opens undone", session_id="session"),
+    "links": lambda row: _encode_links(row.links),
+}
+_MESSAGES: ColumnMap = {
+    **_named("position role state kind at gone compacted repeated captured text reasoning"),
+    **_named("", uid="id", session_id="session"),
+    "details": _details,
+}
+_TOOL_CALLS: ColumnMap = {
+    **_named("ordinal", message_id="owner.id", session_id="owner.session", at="owner.at", call_id="record.id"),
+    **{name: attrgetter(f"record.{name}") for name in ToolCall.__struct_fields__ if name != "id"},
+}
+_FILES = _named(
+    "name direction media_type path at size message sha256 missing withheld", uid="id", session_id="session"
+)
+_PARTS = _named("parent text", uid="id", session_id="session")
+_CALLS = {
+    **_named("purpose at ended_at failed details response", uid="id", session_id="session"),
+    **_inside("usage", USAGE_COLUMNS),
+}
 
 
 class Searchable(NamedTuple):
     owner: str  # The public id of a session, message or file.
     session: str | None
     rank: int
-    values: Values  # start, tool_call, kind, at
+    values: tuple[Any, ...]  # start, tool_call, kind, at
     folded: str
 
 
 class PackedBatch:
-    """Each list pairs the public id of what a record belongs to with its values, in the order of its COLUMNS."""
-
-    def __init__(self, batch: Batch) -> None:
-        self._packer = Packer()
-        pack = self._packer.pack
-        self.row_marks, self.message_marks = batch.row_marks, batch.message_marks
-        self.sessions = [(session.id, self._session(session)) for session in batch.sessions]
-        self.usage = [(session.id, _usage(usage)) for session in batch.sessions for usage in session.usage]
-        self.prompts = [(each.session, (each.kind, each.first_row, pack(each.text))) for each in batch.prompts]
-        self.rows = [
-            (
-                row.session,
-                (
-                    *(row.number, row.digest, label(row.key), label(row.role), row.status, row.at, row.gone, row.opens),
-                    *(_encode_links(row.links), pack(row.content), pack(row.fields)),
-                ),
-            )
-            for row in batch.rows
-        ]
-        self.messages = [(message.session, self._message(message)) for message in batch.messages]
-        self.tool_calls = [
-            (
-                message.id,
-                (
-                    ordinal,
-                    label(call.id),
-                    label(call.name),
-                    message.at,
-                    call.failed,
-                    pack(call.arguments),
-                    pack(call.result),
-                ),
-            )
-            for message in batch.messages
-            for ordinal, call in enumerate(message.tool_calls)
-        ]
-        self.files = [(file.session, _file(file)) for file in batch.files]
-        self.parts = [(part.session, (part.id, part.parent, pack(part.text))) for part in batch.parts]
-        self.calls = [
-            (
-                call.session,
-                (
-                    *(call.id, label(call.purpose), call.at, call.ended_at, call.failed),
-                    *(*_usage(call.usage), pack(call.details), pack(call.response)),
-                ),
-            )
-            for call in batch.calls
-        ]
+    def __init__(self, batch: Batch, derived: Derived | None = None) -> None:
+        packer, derived = Packer(), derived or Derived()
+        described = [each.session for each in derived.sessions]
+        used = {session.id: session for session in (*batch.sessions, *described) if session.usage}.values()
+        charges = [_Placed(each, *charge) for each in derived.sessions for charge in enumerate(each.charges)]
+        self.sessions = _columns(packer, schema.sessions, _SESSIONS, batch.sessions)
+        self.usage = _columns(packer, schema.usage, _USAGE, _parts_of(used, "usage"))
+        self.charges = _columns(packer, schema.charges, _CHARGES, charges)
+        self.prompts = _columns(packer, schema.prompts, _PROMPTS, batch.prompts)
+        self.rows = _columns(packer, schema.rows, _ROWS, batch.rows)
+        self.observations = _columns(packer, schema.observations, _OBSERVATIONS, batch.observations)
+        self.links = _columns(packer, schema.links, _LINKS, derived.links)
+        self.messages, self.tool_calls = message_columns(packer, batch.messages)
+        self.files = _columns(packer, schema.files, _FILES, batch.files)
+        self.parts = _columns(packer, schema.parts, _PARTS, batch.parts)
+        self.calls = _columns(packer, schema.calls, _CALLS, batch.calls)
+        self.message_marks, self.derived = batch.message_marks, msgspec.structs.replace(derived, links=[])
         self.titles = searchable_titles(batch.sessions)
         self.message_chunks = searchable_messages(batch.messages)
         self.file_names = searchable_files(batch.files)
-        self.texts = in_blocks(self._packer.long_texts)
-        del self._packer
+        self.texts = in_blocks(packer.long_texts)
 
-    def _session(self, session: Session) -> Values:
-        chat = msgspec.structs.astuple(session.chat) if session.chat else (None,) * len(Chat.__struct_fields__)
-        labels = session.channel, session.title, session.parent, session.relation, *chat, session.cwd, session.model
-        return (
-            *(session.id, *map(label, labels), label(session.end_reason), session.started_at, session.ended_at),
-            *(session.archived, session.merged, session.gone, self._packer.pack(session.fields)),
-        )
 
-    def _message(self, message: Message) -> Values:
-        pack = self._packer.pack
-        details = [message.finish_reason, message.sender, message.reply_to, message.recall, message.usage]
-        while details and details[-1] is None:
-            details.pop()
-        return (
-            *(message.id, message.position, message.role, message.state, label(message.kind), message.at),
-            *(message.gone, message.compacted, message.repeated, message.captured),
-            *(pack(message.text), pack(message.reasoning), pack(dumps(details)) if details else None),
-        )
+def message_columns(packer: Packer, messages: Sequence[Message]) -> tuple[Columns, Columns]:
+    """The messages' columns, and those of their tool calls."""
+    calls = _parts_of(messages, "tool_calls")
+    return _columns(packer, schema.messages, _MESSAGES, messages), _columns(
+        packer, schema.tool_calls, _TOOL_CALLS, calls
+    )
+
+
+def blank_fields(row: RowLinks) -> bytes:
+    """What is left in `fields` of a row that was forgotten."""
+    return Packer.inline(dumps(row.own))
+
+
+def _parts_of(owners: Iterable[Any], name: str) -> list[_Placed]:
+    return [_Placed(owner, ordinal, part) for owner in owners for ordinal, part in enumerate(getattr(owner, name))]
+
+
+def _columns(packer: Packer, table: Table, column_map: ColumnMap, records: Sequence[Any]) -> Columns:
+    columns = {}
+    for name, getter in column_map.items():
+        values, kind = list(map(getter, records)), table.c[name].type
+        if isinstance(kind, schema.Packed):
+            values = list(map(packer.pack, values))
+        elif isinstance(kind, Text) and not "".join(filter(None, values)).isprintable():
+            values = [value and plain(value) for value in values]  # PostgreSQL refuses NUL and lone surrogates.
+        columns[name] = values
+    return columns
 
 
 def searchable_titles(sessions: Iterable[Session]) -> list[Searchable]:
@@ -128,27 +165,10 @@ def searchable_messages(messages: Iterable[Message]) -> list[Searchable]:
 
 
 def searchable_files(files: Iterable[File]) -> list[Searchable]:
-    return [_searchable(file.id, file.session, file.at, Chunk("file", None, 0, file.name)) for file in files]
+    shareable = (file for file in files if not file.withheld)
+    return [_searchable(file.id, file.session, file.at, Chunk("file", None, 0, file.name)) for file in shareable]
 
 
 def _searchable(owner: str, session: str | None, at: float, chunk: Chunk) -> Searchable:
     kind, tool_call, start, text = chunk
     return Searchable(owner, session, rank_of(kind, at), (start, tool_call, kind, at), fold(text))
-
-
-def label(text: str | None) -> str | None:
-    """Names and titles go in text columns, which on PostgreSQL refuse NUL and lone surrogates."""
-    return text if text is None or text.isprintable() else plain(text)
-
-
-def _usage(usage: Usage | None) -> Values:
-    if usage is None:
-        return (None,) * len(USAGE_COLUMNS)
-    return label(usage.model), label(usage.provider), *msgspec.structs.astuple(usage)[2:]
-
-
-def _file(file: File) -> Values:
-    return (
-        *(file.id, label(file.name), file.direction, label(file.media_type), label(file.path), file.at, file.size),
-        *(file.message, file.sha256, label(file.missing)),
-    )

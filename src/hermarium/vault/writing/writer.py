@@ -1,27 +1,24 @@
 """Writes one bot's batch. Sync, capture and pushes from other machines all come through here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any
 
-import msgspec
 from sqlalchemy import Table, bindparam, delete, update
 
 from hermarium.errors import BadRequest
-from hermarium.model import Batch
+from hermarium.model import Batch, Derived
 from hermarium.vault import schema
 from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.storage.texts import store_texts
 from hermarium.vault.transaction import Transaction
-from hermarium.vault.writing import packing
-from hermarium.vault.writing.packing import PackedBatch, Values
+from hermarium.vault.writing import derivations, session_records
+from hermarium.vault.writing.packing import Columns, PackedBatch
 from hermarium.vault.writing.summaries import add_to_search, summarise, touch_sessions_of
 
-_AT = packing.MESSAGE_COLUMNS.index("at")
-_STARTED_AT = packing.SESSION_COLUMNS.index("started_at")
 
-
-def write_batch(transaction: Transaction, bot_id: int, batch: Batch) -> None:
-    write_packed(transaction, bot_id, PackedBatch(without_forgotten(transaction.connection, bot_id, batch)))
+def write_batch(transaction: Transaction, bot_id: int, batch: Batch, derived: Derived | None = None) -> None:
+    write_packed(transaction, bot_id, PackedBatch(without_forgotten(transaction.connection, bot_id, batch), derived))
 
 
 def write_packed(transaction: Transaction, bot_id: int, packed: PackedBatch) -> None:
@@ -31,127 +28,99 @@ def write_packed(transaction: Transaction, bot_id: int, packed: PackedBatch) -> 
 class _Writer:
     def __init__(self, transaction: Transaction, bot_id: int, packed: PackedBatch) -> None:
         self._transaction, self._bot_id, self._packed = transaction, bot_id, packed
-        owned: list[Sequence[tuple[str | None, Values]]] = [
-            *(packed.sessions, packed.prompts, packed.rows, packed.messages, packed.files, packed.parts, packed.calls)
-        ]
-        named = {uid for records in owned for uid, _ in records if uid} | {mark.session for mark in packed.row_marks}
-        self._stored_sessions = transaction.ids_by_uid(schema.sessions, bot_id, named)
-        self._sessions = self._with_new_ids(self._stored_sessions, (uid for uid, _ in packed.sessions))
+        owned = (packed.prompts, packed.rows, packed.observations, packed.links, packed.messages, packed.files)
+        named = {uid for columns in (*owned, packed.parts, packed.calls) for uid in columns["session_id"] if uid}
+        named.update(packed.sessions["uid"], (each.session.id for each in packed.derived.sessions))
+        named.update(row.session for row in packed.derived.forgotten_rows)
+        self._stored = transaction.ids_by_uid(schema.sessions, bot_id, named)
+        self._sessions = self._with_new_ids(self._stored, packed.sessions["uid"])
         if unknown := named - self._sessions.keys():
             raise BadRequest(f"The batch has records of session {min(unknown)!r}, which the vault doesn't have.")
+        # The sessions and times of the messages that were written or replaced, which are counted again.
+        self._recounted = set(self._sessions.values())
+        self._since = min(packed.messages["at"], default=None)
 
     def write(self) -> None:
-        packed = self._packed
-        store_texts(self._transaction, packed.texts)
-        self._write_sessions()
-        self._insert(schema.prompts, packing.PROMPT_COLUMNS, packed.prompts)
-        self._replace(schema.rows, packing.ROW_COLUMNS, packed.rows, key_length=2)
-        self._insert(schema.parts, packing.PART_COLUMNS, packed.parts)
-        self._replace(schema.calls, packing.CALL_COLUMNS, packed.calls, key_length=1)
-        searchable = [(packed.titles, self._sessions), self._write_messages(), self._write_files()]
-        add_to_search(self._transaction, self._bot_id, self._sessions, searchable)
+        transaction, packed, bot_id, sessions = self._transaction, self._packed, self._bot_id, self._sessions
+        store_texts(transaction, packed.texts)
+        session_records.write(transaction, bot_id, packed.sessions, sessions, self._stored)
+        session_records.retire_usage(transaction, packed.usage, self._stored, read=packed.sessions["uid"])
+        self._insert(schema.usage, packed.usage)
+        self._insert(schema.prompts, packed.prompts)
+        self._insert(schema.rows, packed.rows)
+        self._insert(schema.observations, packed.observations, id=transaction.new_ids(len(packed.observations["at"])))
+        self._insert(schema.parts, packed.parts)
+        self._replace(schema.calls, packed.calls, "uid")
+        self._replace(schema.links, packed.links, "number")
+        message_ids = self._write_by_uid(schema.messages, packed.messages)
+        file_ids = self._write_by_uid(schema.files, packed.files)
+        self._insert(
+            schema.tool_calls, packed.tool_calls, message_id=map(message_ids.get, packed.tool_calls["message_id"])
+        )
+        searchable = [(packed.titles, sessions), (packed.message_chunks, message_ids), (packed.file_names, file_ids)]
+        add_to_search(transaction, bot_id, sessions, searchable)
         self._write_marks()
-        since = min((values[_AT] for _, values in packed.messages), default=None)
-        summarise(self._transaction, self._sessions.values(), since)
-        bots = schema.bots
-        self._transaction.execute(update(bots).where(bots.c.id == self._bot_id).values(seq=self._transaction.seq))
+        grown = {*packed.rows["session_id"], *packed.observations["session_id"]} & self._stored.keys()
+        session_records.mark_stale(transaction, map(sessions.__getitem__, grown))
+        self._write_derived()
+        summarise(transaction, self._recounted, self._since)
+        transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))
 
     def _with_new_ids(self, stored: Mapping[str, int], uids: Iterable[str]) -> dict[str, int]:
         new = [uid for uid in dict.fromkeys(uids) if uid not in stored]
         return {**stored, **dict(zip(new, self._transaction.new_ids(len(new)), strict=True))}
 
-    def _insert(self, table: Table, columns: Sequence[str], records: Sequence[tuple[str, Values]]) -> None:
-        owner, sessions = (self._bot_id, self._transaction.seq), self._sessions
-        rows = [(*owner, sessions[session], *values) for session, values in records]
-        self._transaction.insert(table, ("bot_id", "seq", "session_id", *columns), rows)
+    def _insert(self, table: Table, columns: Columns, **more: Iterable[Any]) -> None:
+        if uids := columns["session_id"]:
+            owners = {"session_id": map(self._sessions.get, uids), "bot_id": repeat(self._bot_id)}
+            change = {"seq": repeat(self._transaction.seq)} if "seq" in table.c else {}
+            self._transaction.insert_columns(table, {**columns, **owners, **change, **more})
 
-    def _replace(
-        self, table: Table, columns: Sequence[str], records: Sequence[tuple[str, Values]], key_length: int
-    ) -> None:
-        """For records whose key is their session and their first columns."""
-        key = ("session_id", *columns[:key_length])
-        keys = [
-            dict(zip(key, (self._sessions[session], *values), strict=False))
-            for session, values in records
-            if session in self._stored_sessions
-        ]
-        if keys:
-            self._transaction.execute(delete(table).where(*(table.c[name] == bindparam(name) for name in key)), keys)
-        self._insert(table, columns, records)
+    def _replace(self, table: Table, columns: Columns, key: str) -> None:
+        """For records that are known by their session and one more column."""
+        named = zip(map(self._stored.get, columns["session_id"]), columns[key], strict=True)
+        if keys := [{"session": session, "key": value} for session, value in named if session]:
+            same = table.c.session_id == bindparam("session"), table.c[key] == bindparam("key")
+            self._transaction.execute(delete(table).where(*same), keys)
+        self._insert(table, columns)
 
-    def _write_sessions(self) -> None:
-        transaction, sessions, ids = self._transaction, schema.sessions, self._sessions
-        changed = [
-            {"target": ids[uid], **dict(zip(packing.SESSION_COLUMNS, values, strict=True))}
-            for uid, values in self._packed.sessions
-            if uid in self._stored_sessions
-        ]
-        if changed:
-            transaction.execute(update(sessions).where(sessions.c.id == bindparam("target")), changed)
-            transaction.delete(schema.usage.c.session_id, [each["target"] for each in changed])
-            transaction.unindex(each["target"] for each in changed)
-        transaction.insert(
-            sessions,
-            ("id", "bot_id", "seq", "messages", "last_at", *packing.SESSION_COLUMNS),
-            [(ids[uid], self._bot_id, 0, 0, values[_STARTED_AT], *values) for uid, values in self._packed.sessions],
-        )
-        usage = [(self._bot_id, ids[uid], *values) for uid, values in self._packed.usage]
-        transaction.insert(schema.usage, ("bot_id", "session_id", *packing.USAGE_COLUMNS), usage)
-
-    def _write_by_uid(
-        self, table: Table, columns: Sequence[str], records: Sequence[tuple[Any, Values]]
-    ) -> dict[str, int]:
+    def _write_by_uid(self, table: Table, columns: Columns) -> dict[str, int]:
         """Replace messages or files, which keep their row ids, and return those ids."""
-        transaction, uids = self._transaction, [values[0] for _, values in records]
-        stored = transaction.ids_by_uid(table, self._bot_id, uids)
-        transaction.delete(table.c.id, stored.values())
-        transaction.delete(schema.tool_calls.c.message_id, stored.values())
-        transaction.unindex(stored.values())
-        ids, owner, sessions = self._with_new_ids(stored, uids), (self._bot_id, transaction.seq), self._sessions
-        rows = [(ids[values[0]], *owner, sessions.get(session), *values) for session, values in records]
-        transaction.insert(table, ("id", "bot_id", "seq", "session_id", *columns), rows)
+        ids = self._with_new_ids(self._delete(table, columns["uid"]), columns["uid"])
+        self._insert(table, columns, id=map(ids.get, columns["uid"]))
         return ids
 
-    def _write_messages(self) -> tuple[list[packing.Searchable], dict[str, int]]:
-        packed = self._packed
-        ids = self._write_by_uid(schema.messages, packing.MESSAGE_COLUMNS, packed.messages)
-        session_of = {values[0]: self._sessions[session] for session, values in packed.messages}
-        self._transaction.insert(
-            schema.tool_calls,
-            ("bot_id", "session_id", "message_id", *packing.TOOL_CALL_COLUMNS),
-            [(self._bot_id, session_of[uid], ids[uid], *values) for uid, values in packed.tool_calls],
-        )
-        return packed.message_chunks, ids
-
-    def _write_files(self) -> tuple[list[packing.Searchable], dict[str, int]]:
-        return self._packed.file_names, self._write_by_uid(schema.files, packing.FILE_COLUMNS, self._packed.files)
+    def _delete(self, table: Table, uids: Iterable[str]) -> dict[str, int]:
+        transaction = self._transaction
+        found = transaction.lookup(table.c.uid, uids, *table.c["bot_id", "id", "session_id", "at"])
+        ids = {}
+        for uid, owner, row_id, session_id, at in found:
+            if owner == self._bot_id:
+                ids[uid] = row_id
+                if table is schema.messages:
+                    self._recounted.add(session_id)
+                    self._since = at if self._since is None else min(at, self._since)
+        transaction.delete(table.c.id, ids.values())
+        transaction.delete(schema.tool_calls.c.message_id, ids.values())
+        transaction.unindex(ids.values())
+        return ids
 
     def _write_marks(self) -> None:
-        transaction, rows, messages = self._transaction, schema.rows, schema.messages
-        if self._packed.row_marks:
-            same_row = (
-                rows.c.session_id == bindparam("s"),
-                rows.c.number == bindparam("n"),
-                rows.c.digest == bindparam("d"),
-            )
-            marks = [
-                {
-                    "s": self._sessions[mark.session],
-                    "n": mark.number,
-                    "d": mark.digest,
-                    "status": mark.status,
-                    "gone": mark.gone,
-                }
-                for mark in self._packed.row_marks
-            ]
-            transaction.execute(update(rows).where(*same_row).values(seq=transaction.seq), marks)
-        ids = transaction.ids_by_uid(messages, self._bot_id, (mark.id for mark in self._packed.message_marks))
-        if ids:
-            marks = [
-                {"target": ids[uid], "state": state, "gone": gone, "compacted": compacted}
-                for uid, state, gone, compacted in map(msgspec.structs.astuple, self._packed.message_marks)
-                if uid in ids
-            ]
+        transaction, messages = self._transaction, schema.messages
+        marks = {
+            mark.id: {"state": mark.state, "gone": mark.gone, "compacted": mark.compacted}
+            for mark in self._packed.message_marks
+        }
+        if ids := transaction.ids_by_uid(messages, self._bot_id, marks):
             marked = update(messages).where(messages.c.id == bindparam("target")).values(seq=transaction.seq)
-            transaction.execute(marked, marks)
+            transaction.execute(marked, [marks[uid] | {"target": row_id} for uid, row_id in ids.items()])
             touch_sessions_of(transaction, ids.values())
+
+    def _write_derived(self) -> None:
+        transaction, derived = self._transaction, self._packed.derived
+        for table in (schema.messages, schema.files):
+            self._delete(table, derived.removed)
+        derivations.add_old_ids(transaction, self._bot_id, derived.old_ids)
+        derivations.blank_rows(transaction, [(self._sessions[row.session], row) for row in derived.forgotten_rows])
+        derivations.finish(transaction, derived.sessions, self._sessions, self._stored)
+        self._insert(schema.charges, self._packed.charges)

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Depends, Path
 from starlette.responses import RedirectResponse, Response
 
 from hermarium.history import calendar, links, threads
-from hermarium.history.calendar import Filter, Lane
+from hermarium.history.calendar import Filter
 from hermarium.history.files import files_of_day
 from hermarium.history.threads import Window
+from hermarium.model import Lane
 from hermarium.vault.queries.activity import active_days_around
 from hermarium.web.bot_pages import bot_page
 from hermarium.web.context import Caller
@@ -62,8 +63,8 @@ def day_thread(
 ) -> Response:
     with bot_page(caller, bot) as page:
         view, row_id = page.view, page.bot.row_id
-        if window.at and (own_day := threads.day_of_message(view, row_id, window.at)) and own_day != day:
-            return RedirectResponse(links.day_page(bot, own_day, window.at))  # The link was made in another time zone.
+        if window.at and (place := threads.find_message(view, row_id, window.at)) and place != (day, window.at):
+            return RedirectResponse(links.day_page(bot, *place))  # The link is from another time zone, or release.
         thread, chosen = threads.day_thread(view, row_id, day, chosen, window)
         before, after = active_days_around(view, row_id, day)
         return page.render(
@@ -82,6 +83,9 @@ def day_thread(
 @router.get("/sessions/{session:path}")
 def conversation(caller: Caller, bot: str, session: str, window: ChosenWindow) -> Response:
     with bot_page(caller, bot) as page:
+        place = threads.find_message(page.view, page.bot.row_id, window.at) if window.at else None
+        if place and place[1] != window.at:
+            return RedirectResponse(links.session_page(bot, session, place[1]))
         whole = threads.conversation(page.view, page.bot.row_id, session)
         thread = threads.conversation_thread(page.view, whole.chain, window)
         return page.render("history/session.html", conversation=whole, thread=thread, focus=window.at)

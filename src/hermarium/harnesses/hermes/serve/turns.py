@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from hermarium.codec import dumps, json_object, to_bytes
-from hermarium.harnesses.hermes.lineage import Place
-from hermarium.harnesses.hermes.rows import PARTS_MARK, RowReader
+from hermarium.codec import dumps, json_object
+from hermarium.harnesses.hermes.parser import PARTS_MARK, HermesParser
 from hermarium.harnesses.hermes.serve.channel import SOURCE, words_of
 from hermarium.harnesses.hermes.serve.rest import Server
-from hermarium.harnesses.source import ParsedMessage
-from hermarium.model import Message, Session, ToolCall
+from hermarium.harnesses.parsing import ParsedMessage
+from hermarium.harnesses.times import epoch
+from hermarium.model import Message, Row, Session, ToolCall
 
 # `api_content`, which holds recalled memory, is left unread.
 _COLUMNS = ("tool_calls", "tool_call_id", "finish_reason", "display_kind", "display_metadata", "_compressed_summary")
@@ -34,15 +34,12 @@ class LiveTurn(Struct):
 def said_in(rows: Iterable[dict[str, Any]]) -> list[ParsedMessage]:
     """Tool calls carry their results."""
     session = Session(id="", channel=SOURCE, started_at=0)
-    reader = RowReader(_COLUMNS, session, Place(None, None, None), None, lambda path: None)
-    says, calls = list[ParsedMessage](), dict[str, ToolCall]()
+    parser, says = HermesParser(session, None, lambda path: None), list[ParsedMessage]()
     for row in rows:
-        entry = reader.entry(_as_stored(row))
-        says += entry.says
-        calls |= {call.id: call for said in entry.says for call in said.message.tool_calls}
-        for result in entry.results:
-            if call := calls.get(result.call_id):
-                call.result, call.failed = result.text, result.failed
+        parsed = parser.parse(_as_stored(row), None)
+        for result in parsed.results:
+            result.answer(call for said in reversed(says) for call in said.message.tool_calls)
+        says += parsed.says
     return says
 
 
@@ -89,9 +86,13 @@ def _is_answer(message: Message, prompted: bool) -> bool:
     return bool(message.finish_reason) or (prompted and not message.text.startswith("Operation interrupted"))
 
 
-def _as_stored(row: dict[str, Any]) -> list[Any]:
+def _as_stored(row: dict[str, Any]) -> Row:
     """The server has decoded the columns that hold JSON."""
-    content = row.get("content") or ""
-    raw = to_bytes(content if isinstance(content, str) else PARTS_MARK + dumps(content))
-    rest = [dumps(value) if value and isinstance(value, list | dict) else value for value in map(row.get, _COLUMNS)]
-    return [row.get("id"), row.get("role"), raw, row.get("timestamp"), True, False, *rest]
+    content = row.get("content")
+    text = content if isinstance(content, str | None) else PARTS_MARK + dumps(content)
+    fields = {
+        name: dumps(value) if isinstance(value, list | dict) else value for name in _COLUMNS if (value := row.get(name))
+    }
+    return Row(
+        key="", at=epoch(row.get("timestamp")) or 0.0, role=str(row.get("role")), content=text, fields=dumps(fields)
+    )

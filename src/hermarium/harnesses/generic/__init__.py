@@ -11,26 +11,19 @@ from hermarium import disk
 from hermarium.codec import dumps, plain, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.entries import Keys, Texts, entry_of, id_of, notice, object_of, text_of, unreadable
 from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under
+from hermarium.harnesses.generic.keys import RecordKeys
+from hermarium.harnesses.generic.parser import GenericParser
 from hermarium.harnesses.jsonl import Record
-from hermarium.harnesses.source import ParsedRow, Source, Transcript
+from hermarium.harnesses.records import Keys, id_of, object_of, row_of, text_of, unreadable
+from hermarium.harnesses.source import Source, SourceRow, Transcript
 from hermarium.harnesses.times import epoch
-from hermarium.model import Message
+from hermarium.model import Message as Message
 from hermarium.settings import GenericSource, Settings
 
-_USUAL_KEYS = {
-    "id": "id session_id sessionId uuid",
-    "title": "title name summary description",
-    "cwd": "cwd directory working_dir workingDirectory project_dir",
-    "model": "model model_name modelId",
-    "started": "started_at created_at createdAt startTime start_time created time.created timestamp",
-    "messages": "messages history turns conversation chat",
-    "role": "role message.role author.role author sender speaker from type",
-    "text": "content text message.content parts body value message",
-    "time": "timestamp created_at createdAt time.created time created ts date",
-}
+PARSER = GenericParser
+
 _LINES = (".jsonl", ".ndjson")
 
 
@@ -53,8 +46,7 @@ class Generic(FileSource):
     def __init__(self, described: GenericSource) -> None:
         super().__init__(described.name, described.path)
         self._described = described
-        self._roles = {role.casefold(): "assistant" for role in described.bot_roles}
-        self._roles |= {role.casefold(): "user" for role in described.human_roles}
+        self._keys = RecordKeys.of(described)
 
     def files(self, faults: list[OSError]) -> Iterable[Path]:
         if self._described.glob and not os.access(self.home, os.R_OK):
@@ -78,42 +70,38 @@ class Generic(FileSource):
         spoken_expected = len(records) > 1 or (
             records and path.suffix.lower() not in _LINES
         )  # One line may be a header.
-        spoken = [record for record in records if self._place(record, "role")]
-        if spoken_expected and not any(self._place(record, "text") for record in spoken):
+        spoken = [record for record in records if self._keys.place(record, "role")]
+        if spoken_expected and not any(self._keys.place(record, "text") for record in spoken):
             raise SourceError("has no message with both a role and a text. Set `role_key` and `text_key`.")
-        times = (epoch(self._value(record, "time")) for record in records)
-        started_at = epoch(self._value(head, "started")) or next(filter(None, times), None) or path.stat().st_mtime
-        return Scanned([Found(id_of(self._value(head, "id") or path.stem), started_at)])
+        times = (epoch(self._keys.value(record, "time")) for record in records)
+        started_at = epoch(self._keys.value(head, "started")) or next(filter(None, times), None) or path.stat().st_mtime
+        return Scanned([Found(id_of(self._keys.value(head, "id") or path.stem), started_at)])
 
     def transcript(self, path: Path, found: Found, cursor: str | None) -> Transcript:
         (head, records), session = self._contents(path), found.session()
         filed = [record for file in self._own_files(path, found.name) for record in self._records_in(file)]
-        if all(epoch(self._value(record, "time")) for record in filed if not isinstance(record, _Damage)):
-            filed.sort(key=lambda record: epoch(self._value(record, "time")) or 0)
+        if all(epoch(self._keys.value(record, "time")) for record in filed if not isinstance(record, _Damage)):
+            filed.sort(key=lambda record: epoch(self._keys.value(record, "time")) or 0)
         session.title, session.cwd, session.model = (
-            text_of(self._value(head, key)) for key in ("title", "cwd", "model")
+            text_of(self._keys.value(head, key)) for key in ("title", "cwd", "model")
         )
         session.fields = dumps(head)
-        return Transcript(session=session, entries=self._entries(path, records + filed, found.started_at))
+        return Transcript(session=session, rows=self._rows(path, records + filed, found.started_at))
 
-    def _entries(self, path: Path, records: list[Record], at: float) -> Iterator[ParsedRow]:
+    def _rows(self, path: Path, records: list[Record], at: float) -> Iterator[SourceRow]:
         keys = Keys()
         for record in records:
             if isinstance(record, _Damage):
                 yield unreadable(record["key"], at, record["stored"], plain(record["flaw"]))
                 continue
-            written, texts, said = self._value(record, "time"), Texts(), []
-            at, named = epoch(written) or at, self._speaker(record)
-            role = self._roles.get(named)
-            if (place := self._place(record, "text")) and named and (text := texts.take(*place)):
-                typed = Message(role="human" if role == "user" else "bot", text=text, at=at)
-                said.append(typed if role else notice(named[:40], text, at))
-            entry = entry_of(keys.next(at), at, role or named or "unknown", record, texts, said)
+            written, speaker = self._keys.value(record, "time"), self._keys.speaker(record)
+            at = epoch(written) or at
+            row = row_of(keys.next(at), at, self._keys.roles.get(speaker) or speaker or "unknown", record)
             if written and epoch(written) is None:
-                entry.flaw = plain(
+                row.flaw = plain(
                     f"{path}: the time {written!r} is neither ISO 8601 nor epoch, so an earlier one stands"
                 )
-            yield entry
+            yield row
 
     def _contents(self, path: Path) -> tuple[Record, list[Record]]:
         """What describes the session, and its messages."""
@@ -127,7 +115,7 @@ class Generic(FileSource):
         if isinstance(document, list):
             return {}, [object_of(each) for each in document]
         head = object_of(document)
-        place = None if self._described.messages_glob else self._place(head, "messages")
+        place = None if self._described.messages_glob else self._keys.place(head, "messages")
         if place and isinstance(place[0][place[1]], list):
             return head, [each if isinstance(each, dict) else {"text": each} for each in place[0].pop(place[1])]
         if not self._described.messages_glob:
@@ -138,18 +126,12 @@ class Generic(FileSource):
         """The lines before the first message, and what that one says of its session."""
         head: Record = {}
         for record in lines:
-            if self._speaker(record) and self._place(record, "text"):
+            if self._keys.speaker(record) and self._keys.place(record, "text"):
                 # A message's own `id` or `name` is not its session's, unless the settings say so.
                 own = {"id", "uuid", "name"} - {self._described.id_key, self._described.title_key}
                 return {key: value for key, value in record.items() if key not in own} | head
             head = record | head
         return head
-
-    def _speaker(self, record: Record) -> str:
-        """A `type` may be a role, or any other sort of record."""
-        place = self._place(record, "role")
-        named = id_of(place[0][place[1]]).strip().casefold() if place else ""
-        return named if place and (place[1] != "type" or named in self._roles) else ""
 
     def _records_in(self, path: Path) -> list[Record]:
         if path.suffix.lower() in _LINES:
@@ -180,18 +162,3 @@ class Generic(FileSource):
         pattern = (self._described.messages_glob or "").replace("{id}", name).replace("{stem}", stem)
         found = (Path(os.path.normpath(path)) for path in (folder.glob(pattern) if pattern else ()) if path.is_file())
         return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-
-    def _value(self, record: Record, what: str) -> Any:
-        place = self._place(record, what)
-        return place[0][place[1]] if place else None
-
-    def _place(self, record: Record, what: str) -> tuple[Record, str] | None:
-        chosen = getattr(self._described, f"{what}_key")
-        for dotted in [chosen] if chosen else _USUAL_KEYS[what].split():
-            *steps, key = dotted.split(".")
-            holder = record
-            for step in steps:
-                holder = object_of(holder.get(step))
-            if holder.get(key) is not None and (what == "text" or not isinstance(holder[key], dict)):
-                return holder, key
-        return None
