@@ -81,6 +81,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     title: str | None = None
     parent: Id | None = None
     relation: Relation | None = None
+    copies_from: Id | None = None  # The session that it begins with a copy of, where `relation` doesn't say.
     chat: Chat | None = None
     cwd: str | None = None
     model: str | None = None
@@ -91,6 +92,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     usage: list[Usage] = []
     fields: str = "{}"  # The harness's own record, as JSON.
     hints: str = "{}"  # What else the reader saw that parsing needs, as JSON.
+
+    @property
+    def original(self) -> str | None:
+        """The session that it begins with a copy of."""
+        return self.copies_from or (self.parent if self.relation in INHERITING else None)
 
 
 class Prompt(Struct):

@@ -127,6 +127,7 @@ class Llm(Section):
     context_chars: Positive = 12_000
     max_tokens: Positive = 2048
     timeout_seconds: Positive = 300
+    extra_body: dict[str, Any] = {}
 
 
 class Clustering(Section):

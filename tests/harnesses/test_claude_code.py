@@ -75,7 +75,7 @@ def test_a_record_of_the_wrong_shape_costs_no_other(enable, hermarium):
     claude.turn(session := claude.start(), "One", "Two")
     append(claude.paths[session], {"type": "assistant", "message": 7})
     claude.turn(session, "Three", "Four")
-    assert "line 4 has an unexpected shape" in hermarium.run("sync", status=1).stderr
+    assert "record 4 has an unexpected shape" in hermarium.run("sync", status=1).stderr
     assert hermarium.said(session) == ["One", "Two", "Three", "Four"]
 
 

@@ -53,7 +53,7 @@ def test_each_message_and_file_appears_once_whichever_arrives_first(
 
     assert said(hermarium, chat) == [
         ("human", "Read this"),
-        ("bot", reply),
+        ("bot", "Here it is,\n\nAda."),
         ("human", "/status"),
         ("notice", "All is well"),
     ]

@@ -20,7 +20,9 @@ def test_vault_0001_opens_whole_and_with_todays_schema(hermarium):
     assert hermarium.json("check")["faults"] == []
     assert [(bot["id"], bot["messages"], bot["files"]) for bot in hermarium.json("bots")] == [("b-default", 21, 2)]
     [hit] = hermarium.json("search", "caucao")
-    assert (hit["session"], hit["message"]) == ("20260622_090000_cea698", "78db96df76db8beed4")
+    with hermarium.app() as client:
+        old_link = client.get(f"/apps/bots/b-default/sessions/{hit['session']}?at=78db96df76db8beed4")
+    assert old_link.url.params["at"] == hit["message"]
     assert hermarium.json("trace", "traced", "--call", 1, "--request")["messages"][1]["content"] == "Hello"
     [file] = hermarium.json("show", hit["session"])["messages"][0]["files"]
     with Vault(hermarium.folder) as vault, vault.backend.reading() as connection:

@@ -2,8 +2,10 @@
 
 import pytest
 
-from hermarium.harnesses.source import Listing, ParsedMessage, ParsedRow, Source, Survey, ToolResult, Transcript
-from hermarium.model import COMPACTION, Message, Row, Session, ToolCall, Usage
+from hermarium import harnesses
+from hermarium.harnesses.parsing import ParsedMessage, ParsedRow, Parser, ToolResult
+from hermarium.harnesses.source import Listing, Source, SourceRow, Survey, Transcript
+from hermarium.model import COMPACTION, Message, Session, ToolCall, Usage
 from hermarium.sync import sync
 from tests.support import JUNE_22, servers
 from tests.support.captured import Talk
@@ -60,6 +62,12 @@ class OtherHarness(Source):
         return Survey(listings=[Listing("other", "same", JUNE_22, 9)])
 
     def read(self, listing, cursor):
+        rows = [SourceRow(key=str(number), at=JUNE_22 + number, role="event", fields="[]") for number in range(10)]
+        return Transcript(session=Session(id="other", channel="cli", started_at=JUNE_22), rows=rows)
+
+
+class OtherParser(Parser):
+    def parse(self, row, following):
         def said(role, text, **fields):
             return {"says": [ParsedMessage(Message(role=role, text=text, at=JUNE_22, **fields))]}
 
@@ -75,18 +83,15 @@ class OtherHarness(Source):
             said("human", "Thanks"),
             said("bot", "Welcome"),
         ]
-        rows = (Row(key=str(number), at=JUNE_22 + number, role="event", fields="[]") for number in range(len(entries)))
-        session = Session(id="other", channel="cli", started_at=JUNE_22)
-        return Transcript(
-            session=session, entries=[ParsedRow(row, **each) for row, each in zip(rows, entries, strict=True)]
-        )
+        return ParsedRow(**entries[row.number])
 
 
 @pytest.mark.parametrize(
     ("number", "context"),
     [(3, ["Fix it", "Looking", "text", "found", "Editing", "edited"]), (4, ["It was fixed.", "Thanks"])],
 )
-def test_another_harness_is_traced_from_its_messages(vault, hermarium, home, number, context):
+def test_another_harness_is_traced_from_its_messages(vault, hermarium, home, number, context, monkeypatch):
+    monkeypatch.setattr(harnesses, "parser_of", lambda name: OtherParser)
     assert sync(vault, sources=[OtherHarness("other", home)]).errors == []
     request = hermarium.json("trace", "other", "--call", number, "--request")
     assert [message["content"] for message in request["messages"]] == context

@@ -27,7 +27,7 @@ class Checkpoint(Struct, array_like=True):
 
 
 def basis_of(session: Session) -> int:
-    same = session.parent, session.relation, session.chat, session.hints, session.repeats, session.gone
+    same = session.original, session.relation, session.chat, session.hints, session.repeats, session.gone
     return checksum(dumps(same))
 
 

@@ -16,7 +16,7 @@ from hermarium.derive.messages import CarriedFile, MessageBuilder
 from hermarium.derive.observed import ObservedRow
 from hermarium.derive.readings import Reading, readings_of
 from hermarium.harnesses.parsing import Parser
-from hermarium.model import INHERITING, Charge, DerivedSession, Message, MessageMark, RowLinks, Session
+from hermarium.model import Charge, DerivedSession, Message, MessageMark, RowLinks, Session
 
 # A row's links come before its messages and files. Marks come last, and correct the fates that messages came with.
 Output = RowLinks | Message | CarriedFile | DerivedSession | MessageMark
@@ -73,7 +73,7 @@ class _Derivation:
         self, source: SessionRows, readings: Iterator[Reading], start: Checkpoint | None = None
     ) -> Iterator[Output]:
         session, builder = source.parser.session, self.builder
-        parent_rows = self._rows.get(session.parent or "", []) if session.relation in INHERITING else []
+        parent_rows = self._rows.get(session.original or "", [])
         contexts = Contexts(session, parent_rows, self._evidence, replays=self._replays)
         checkpoints = CheckpointFinder(start, replays=self._replays, inherits=bool(parent_rows))
         self._remembers = self._replays or not source.streamed

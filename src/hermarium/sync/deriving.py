@@ -175,7 +175,8 @@ class Deriver:
             else:
                 finished.append(output)
         corrections.finish(self._forgotten)
-        self._finish(finished)
+        touched = corrections.sessions | {each.id for each in members if each.stale}
+        self._finish([each for each in finished if each.session.id in touched])
         self._batches.send()
         self.sessions |= corrections.sessions
         self.messages += len(corrections.messages)

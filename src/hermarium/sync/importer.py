@@ -120,10 +120,13 @@ class Importer:
     def _open(self, listing: Listing, cursor: str | None) -> Transcript | None:
         try:
             with source_errors():
-                return self._source.read(listing, cursor)
+                transcript = self._source.read(listing, cursor)
         except SourceError as error:
             self._fail(listing, error)
             return None
+        if transcript.session.original != listing.copies_from:
+            transcript.session.copies_from = listing.copies_from
+        return transcript
 
     def _kept(self, listing: Listing, transcript: Transcript, recorder: Recorder) -> Iterator[ObservedRow]:
         """Keeps the transcript as it is gone through, and gives the rows that are new."""

@@ -118,7 +118,7 @@ sessions = _table(
     *_required(Whole, "bot_id", "seq"),
     *_required(Text, "uid", "channel"),
     *_optional(Text, "title", "seen_parent", "seen_relation", "chat_id", "chat_name", "chat_kind", "chat_thread"),
-    *_optional(Text, "cwd", "model", "end_reason"),
+    *_optional(Text, "copies_from", "cwd", "model", "end_reason"),
     *_required(Double, "started_at"),
     Column("ended_at", Double),
     *_required(Boolean, "archived", "merged", "gone"),
@@ -135,6 +135,7 @@ sessions = _table(
     Index("sessions_by_time", "bot_id", "last_at", "seq"),
     Index("sessions_of_all_bots_by_time", "last_at"),
     Index("sessions_by_parent", "parent"),
+    Index("sessions_by_original", "copies_from"),
     Index("sessions_by_seq", "seq"),
 )
 

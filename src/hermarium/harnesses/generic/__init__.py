@@ -19,7 +19,6 @@ from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.records import Keys, id_of, object_of, row_of, text_of, unreadable
 from hermarium.harnesses.source import Source, SourceRow, Transcript
 from hermarium.harnesses.times import epoch
-from hermarium.model import Message as Message
 from hermarium.settings import GenericSource, Settings
 
 PARSER = GenericParser

@@ -12,14 +12,11 @@ from hermarium.codec import dumps, json_object, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses import forks
 from hermarium.harnesses.folders import data_home
-from hermarium.harnesses.jsonl import Record as Record
 from hermarium.harnesses.opencode import parser
 from hermarium.harnesses.opencode.stores import FORK_TITLE, Head, Store, Tables, Tree
 from hermarium.harnesses.readonly import ReadOnlyDatabase, database_stamp
 from hermarium.harnesses.records import id_of, row_of, terminal_session, text_of
 from hermarium.harnesses.source import Listing, Source, SourceRow, Survey, Transcript
-from hermarium.harnesses.spending import spend as spend
-from hermarium.harnesses.spending import top_up as top_up
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, Session
 from hermarium.settings import Settings

@@ -31,7 +31,7 @@ def sessions_where(view: View, *conditions: ColumnElement[bool]) -> list[Session
     for group in in_groups(row.id for row in found):
         for row in view.all(select(view.usage).where(view.usage.c.session_id.in_(group))):
             usage[row.session_id].append(usage_of(row) or Usage())
-    plain_fields = "channel started_at ended_at end_reason title cwd model archived merged repeats gone"
+    plain_fields = "channel started_at ended_at end_reason title copies_from cwd model archived merged repeats gone"
     return [
         Session(
             id=row.uid,

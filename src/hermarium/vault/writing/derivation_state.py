@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, bindparam, func, select, true, update
+from sqlalchemy import ColumnElement, bindparam, case, func, select, true, update
 
 from hermarium.model import INHERITING, Message, MessageMark, Observation, Relation, Row, RowLinks, Session
 from hermarium.vault import OWNER, Vault, View
@@ -27,11 +27,8 @@ class LineageMember(Struct):
     started_at: float
     stale: bool
     checkpoint: str | None
+    copies_from: str | None
     rows: int
-
-    @property
-    def copies_from(self) -> str | None:
-        return self.parent if self.relation in INHERITING else None
 
 
 class KeptSession(Struct):
@@ -101,6 +98,7 @@ class DerivationState:
                 wanted += [
                     sessions.c.parent.in_(group) & sessions.c.relation.in_(INHERITING) for group in in_groups(new)
                 ]
+                wanted += [sessions.c.copies_from.in_(group) for group in in_groups(new)]
                 members = [member for condition in wanted for member in self._members(view, own, condition)]
         return found
 
@@ -178,8 +176,9 @@ class DerivationState:
     @staticmethod
     def _members(view: View, *conditions: ColumnElement[bool]) -> list[LineageMember]:
         last = select(func.max(rows.c.number)).where(rows.c.session_id == sessions.c.id).scalar_subquery()
+        original = func.coalesce(sessions.c.copies_from, case((sessions.c.relation.in_(INHERITING), sessions.c.parent)))
         columns = sessions.c["id", "uid", "parent", "relation", "started_at", "stale", "checkpoint"]
-        found = view.all(select(*columns, func.coalesce(last + 1, 0), sessions.c.last_at).where(*conditions))
+        found = view.all(select(*columns, original, func.coalesce(last + 1, 0), sessions.c.last_at).where(*conditions))
         return [LineageMember(*row[:-1]) for row in sorted(found, key=lambda row: row[-1], reverse=True)]
 
     def _paged(self, member: LineageMember, first: int) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.writing.packing import USAGE_COLUMNS, Columns
 
-_NEVER_UNSET = ("cwd", "model", "repeats", "hints")
+_NEVER_UNSET = ("copies_from", "cwd", "model", "repeats", "hints")
 _LINK = ("seen_parent", "seen_relation", "parent", "relation")
 
 
@@ -30,7 +30,7 @@ def write(
         transaction.unindex(changed)
     if len(changed) < len(records):
         inferred = {"parent": columns["seen_parent"], "relation": columns["seen_relation"]}
-        empty = {"last_at": columns["started_at"], "messages": repeat(0), "seq": repeat(0), "stale": repeat(True)}
+        empty = {"last_at": columns["started_at"], "messages": repeat(0), "seq": repeat(0)}
         keys = {"id": map(ids.get, columns["uid"]), "bot_id": repeat(bot_id)}
         transaction.insert_columns(sessions, {**columns, **inferred, **empty, **keys})
 

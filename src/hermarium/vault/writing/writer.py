@@ -60,7 +60,7 @@ class _Writer:
         searchable = [(packed.titles, sessions), (packed.message_chunks, message_ids), (packed.file_names, file_ids)]
         add_to_search(transaction, bot_id, sessions, searchable)
         self._write_marks()
-        grown = {*packed.rows["session_id"], *packed.observations["session_id"]} & self._stored.keys()
+        grown = {*packed.rows["session_id"], *packed.observations["session_id"]}
         session_records.mark_stale(transaction, map(sessions.__getitem__, grown))
         self._write_derived()
         summarise(transaction, self._recounted, self._since)

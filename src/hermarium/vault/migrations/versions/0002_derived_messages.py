@@ -96,6 +96,9 @@ def _mark_inherited(connection: Connection, rows: Table) -> None:
             if any(copy for *_, copy in msgspec.msgpack.decode(links)):
                 last = number
         connection.execute(update(rows).where(own, rows.c.number <= last).values(inherited=True))
+        if last >= 0:
+            spawned = sessions.c.id == session_id, sessions.c.relation == "subagent"
+            connection.execute(update(sessions).where(*spawned).values(copies_from=sessions.c.parent))
 
 
 def _keep_links_of_forgotten(connection: Connection, rows: Table) -> None:
