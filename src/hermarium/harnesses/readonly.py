@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 import apsw
 
@@ -31,13 +32,19 @@ def database_stamp(path: Path) -> str:
     return stamp
 
 
+def uri_of(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows network path goes into the URI's path."""
+    text = path.as_posix()
+    return "file://" + quote(os.fsencode(text if text.startswith("/") else f"/{text}"), safe="/:")
+
+
 class ReadOnlyDatabase:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._columns: dict[str, tuple[str, ...]] = {}
         # SQLite can't make its side files in a read-only folder. With no log there, the main file is all there is.
         frozen = not os.access(path.parent, os.W_OK) and not log_of(path).exists()
-        uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * frozen}"
+        uri = f"{uri_of(path.absolute())}?mode=ro{'&immutable=1' * frozen}"
         try:
             self._connection = apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
         except apsw.Error as error:
@@ -46,9 +53,33 @@ class ReadOnlyDatabase:
 
     def all(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
         try:
-            return self._connection.execute(query, parameters).fetchall()
+            try:
+                return self._connection.execute(query, parameters).fetchall()
+            except UnicodeDecodeError:
+                return self._with_invalid_text(query, parameters)
         except (apsw.Error, UnicodeDecodeError) as error:
             raise SourceError(f"{self.path} can't be read: {error}") from None
+
+    def _with_invalid_text(self, query: str, parameters: Sequence[Any]) -> list[Any]:
+        """SQLite lets a text hold any bytes, and apsw refuses those that aren't UTF-8. So fetch each text as bytes."""
+        import apsw.ext  # It is slow to import, and seldom needed.
+
+        names = [
+            f"c{index}" for index in range(len(apsw.ext.query_info(self._connection, query, parameters).description))
+        ]
+        pairs = (
+            f"typeof({name}) = 'text', iif(typeof({name}) = 'text', CAST({name} AS BLOB), {name})" for name in names
+        )
+        found = self._connection.execute(
+            f"WITH found({', '.join(names)}) AS ({query}) SELECT {', '.join(pairs)} FROM found", parameters
+        )
+        return [
+            tuple(
+                value.decode("utf-8", "replace") if text else value
+                for text, value in zip(row[::2], row[1::2], strict=True)
+            )
+            for row in found
+        ]
 
     def records(self, table: str, condition: str = "true", parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
         """Whole rows by column name. A table that doesn't exist has none."""

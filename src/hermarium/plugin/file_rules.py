@@ -13,6 +13,8 @@ LEGACY_FOLDERS = {
     "cache/screenshots": "browser_screenshots",
 }
 CLIPBOARD = "images"
+_UPLOAD_FOLDERS = ("attachments", "webui/attachments")
+_WORKSPACE_UPLOADS = (".hermes", "desktop-attachments")
 MEDIA_FOLDERS = (*LEGACY_FOLDERS, *LEGACY_FOLDERS.values(), CLIPBOARD)
 
 
@@ -25,7 +27,7 @@ class FileRules:
 
     def __init__(self, home: Path, data_folder: Path, allow_dirs: Iterable[Path]) -> None:
         self._homes, self._data_folder = {home.resolve(), root_of(home).resolve()}, data_folder.resolve()
-        folders = ((each / name).resolve() for each in self._homes for name in MEDIA_FOLDERS)
+        folders = ((each / name).resolve() for each in self._homes for name in (*MEDIA_FOLDERS, *_UPLOAD_FOLDERS))
         # A folder that is a link up to the home would let in all of Hermes' secrets.
         self._media = {folder for folder in folders if not any(each.is_relative_to(folder) for each in self._homes)}
         self._allowed = self._media | {each.resolve() for each in allow_dirs}
@@ -34,7 +36,7 @@ class FileRules:
         return not self._media.isdisjoint(real.parents)
 
     def is_allowed(self, real: Path) -> bool:
-        return not self._allowed.isdisjoint(real.parents)
+        return not self._allowed.isdisjoint(real.parents) or real.parts[-3:-1] == _WORKSPACE_UPLOADS
 
     def is_in_a_data_folder(self, real: Path) -> bool:
         return real.is_relative_to(self._data_folder) or any(map(_is_data_folder, real.parents))

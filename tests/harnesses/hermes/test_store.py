@@ -1,7 +1,11 @@
 """Every schema that Hermes has had, and what its sessions are to each other."""
 
 import json
+from pathlib import PureWindowsPath
 
+import pytest
+
+from hermarium.harnesses.readonly import uri_of
 from hermarium.vault import OWNER
 from hermarium.vault.queries import records
 from hermarium.vault.queries.sessions import find_session
@@ -107,3 +111,14 @@ def test_an_old_chats_earlier_sessions_are_found_through_its_resets(hermes, herm
     make_oldest(hermes)
     assert lineage(hermarium) == {first: (None, None), second: ("reset", first)}
     assert [session["chat"]["name"] for session in hermarium.json("sessions")] == ["Ana", "Ana"]
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"\\wsl.localhost\Ubuntu\home\a b\state.db", "file:////wsl.localhost/Ubuntu/home/a%20b/state.db"),
+        (r"C:\Users\rui\state.db", "file:///C:/Users/rui/state.db"),
+    ],
+)
+def test_a_windows_path_gives_a_uri_with_no_host(path, uri):
+    assert uri_of(PureWindowsPath(path)) == uri

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermarium.harnesses.hermes import wrappers
 from hermarium.harnesses.hermes.deliveries import split_deliveries
+from hermarium.harnesses.hermes.parser import HermesParser
+from hermarium.model import Chat, Row, Session
 
 GROUP, DIRECT = ("-100", "Site crew"), ("1001", "Ana")
 CACHE = "/home/user/.hermes/cache"
@@ -94,7 +95,7 @@ def test_an_inlined_document_is_told_from_its_caption_by_the_file(hermes, hermar
         "[System: Continue now.]",
         "[System note: The previous turn was interrupted.]",
         "[Cron delivery: Morning]\nAll is well.",
-        "Review the conversation above and save what matters.",
+        "Review the conversation above and consider saving to memory if appropriate.",
     ],
 )
 def test_what_no_person_typed_is_a_notice(hermes, hermarium, content):
@@ -155,8 +156,10 @@ PIECES = [
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5)).map("".join))
 def test_any_text_gives_a_message(text):
-    _, rest = wrappers.split_summaries(text, flagged=False)
-    says = wrappers.unwrap(rest, 0.0, None, lambda path: None)
+    session = Session(id="s", channel="telegram", started_at=0, chat=Chat("-100", kind="group"))
+    says = (
+        HermesParser(session, None, lambda path: None).parse(Row(key="1", at=1, role="user", content=text), None).says
+    )
     assert any(not said.aside for said in says)
     assert all(attachment.name for attachment in split_deliveries(text, delivered=True)[1])
     if "[" not in text:

@@ -106,7 +106,7 @@ class Aligner:
             item = self._upcoming[0]
             if item.uid or item.identity:
                 originals = self._evidence.originals_of(item)
-                exact |= bool(originals and item.uid)
+                exact |= self._evidence.knows(item.uid)
                 if originals or exact:
                     verdict = verdicts[index] = replace(verdict, originals=originals)
                 self._evidence.note(item, verdict.originals)

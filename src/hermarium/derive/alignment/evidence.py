@@ -30,6 +30,9 @@ class Evidence:
         self.keeps_uids |= bool(own)
         return own
 
+    def knows(self, uid: str | None) -> bool:
+        return uid in self._by_uid
+
     def note(self, item: Item, originals: Sequence[Item]) -> None:
         if item.uid:
             self._by_uid[item.uid] = originals or [item]

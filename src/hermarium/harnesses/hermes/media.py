@@ -12,9 +12,9 @@ from hermarium.settings import data_folder
 
 _CURRENT_FOLDERS = {legacy: current for current, legacy in LEGACY_FOLDERS.items()}
 # A home may have been moved, or be mounted elsewhere than in the container that wrote the path.
-_FOLDER = "|".join([*LEGACY_FOLDERS, *_CURRENT_FOLDERS, f"{CLIPBOARD}(?=/clip_)"])
+_FOLDER = "|".join([*LEGACY_FOLDERS, *_CURRENT_FOLDERS, f"{CLIPBOARD}(?=/(?:clip|upload)_)"])
 _IN_CACHE = re.compile(rf"(?:^|/)({_FOLDER})/((?:[^/.][^/]*/)*[^/.][^/]*)$")
-_RECEIVED = re.compile("(?:doc|img|audio|video)_[0-9a-f]{12}|clip_")
+_RECEIVED = re.compile("(?:doc|img|audio|video)_[0-9a-f]{12}|clip_|upload_")
 # Hermes gives what it receives or generates a name of its own. A bot may write any other name again.
 _NAMED_ONCE = re.compile(r"^[a-z]+_[0-9a-f]{12}(?![0-9a-z])|_\d{8}_\d{6}|[0-9a-f]{32}|^clip_")
 _CLOCK_SLACK = 2.0

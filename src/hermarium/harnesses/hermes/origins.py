@@ -22,7 +22,7 @@ def origin_of(record: Mapping[str, Any], details: Mapping[str, Any]) -> Origin |
         return next((str(value) for value in values if value not in (None, "")), None)
 
     chat_id = text(record.get("chat_id"), details.get("chat_id"))
-    if chat_id is None or surface_of(channel_of({"source": details.get("platform"), **record})) == "local":
+    if chat_id is None or surface_of(text(details.get("platform")) or channel_of(record)) == "local":
         return None
     kind = text(record.get("chat_type"), details.get("chat_type"))
     name = text(record.get("display_name"), details.get("chat_name"))

@@ -12,6 +12,7 @@ from hermarium.harnesses.hermes.deliveries import split_deliveries
 from hermarium.harnesses.hermes.lineage import Head, link_of
 from hermarium.harnesses.hermes.media import cache_path
 from hermarium.harnesses.hermes.origins import origin_of_session
+from hermarium.harnesses.hermes.summaries import split_summaries
 from hermarium.harnesses.hermes.surfaces import channel_of, delivers_files, surface_of
 from hermarium.harnesses.parsing import ParsedMessage, ParsedRow, Parser, ParserState, ToolResult, said
 from hermarium.harnesses.records import notice
@@ -20,6 +21,7 @@ from hermarium.model import COMPACTION, Message, Relation, Row, Session, ToolCal
 
 PARTS_MARK = "\0json:"  # Content that is a list of parts, not plain text.
 _LOOP_WARNING = "\n\n[Tool loop "  # Hermes puts it after the JSON of a failure that repeats.
+_NOTICE_KINDS: dict[Any, str] = {"async_delegation_complete": "subagent", "process_complete": "process"}
 _TYPED_KINDS = (None, "steer", "skill_invocation")  # The values of `display_kind` that hold a person's words.
 
 
@@ -54,9 +56,12 @@ class HermesParser(Parser):
     def begin(self) -> _State:
         record = json_object(self.session.fields)
         session = self.session = replace(self.session, channel=channel_of(record) if record else self.session.channel)
-        self._origin = origin_of_session(session, record)
+        origin = origin_of_session(session, record)
+        self._unwrapper = wrappers.Unwrapper(session, origin, self.documents)
         self._merged_at = session.started_at if session.merged else None
-        self._local, self._delivers = surface_of(session.channel) == "local", delivers_files(session.channel)
+        self._delivers = delivers_files(session.channel) or (
+            origin is not None and surface_of(session.channel) == "local"
+        )
         delegated = "subagent" in (session.relation, session.channel)
         self._first_prompt_kind = "cron" if session.channel == "cron" else "brief" if delegated else None
         return _State()
@@ -76,11 +81,11 @@ class HermesParser(Parser):
         if role == "tool":
             text, steers = wrappers.split_steering(text)
             call_id, call_uid = str(fields.get("tool_call_id", "")), fields.get("tool_call_uid")
-            says = [ParsedMessage(Message(role="human", text=steer, at=at), aside=True) for steer in steers]
+            says = [replace(each, aside=True) for steer in steers for each in self._unwrapper.unwrap(steer, at)]
             return ParsedRow(says, [ToolResult(call_id, text, has_failed(text), images, call_uid)])
         if role not in ("user", "assistant", "system"):
             return ParsedRow()
-        summaries, text = wrappers.split_summaries(text, bool(fields.get("_compressed_summary")))
+        summaries, text = split_summaries(text, bool(fields.get("_compressed_summary")))
         says = [ParsedMessage(notice(COMPACTION, summary, at)) for summary in summaries]
         if not summaries or text or "tool_calls" in fields:
             says += self._says(role, text, at, fields, images)
@@ -96,14 +101,16 @@ class HermesParser(Parser):
         kind = fields.get("display_kind")
         if "display_metadata" in fields and json_object(fields["display_metadata"]).get("model_only"):
             kind = kind or "hidden"
+        if role == "assistant" and text:
+            kind = kind or self._unwrapper.reply_notice(text)
         if role == "assistant" and (kind is None or "tool_calls" in fields):
             return [self._reply(text, at, fields, images)]
         if role == "user" and not self.state.prompted:
             self.state.prompted, kind = True, self._first_prompt_kind or kind
         if role != "user" or kind not in _TYPED_KINDS:
-            message = notice(str(kind or "system"), wrappers.without_preamble(text), at)
+            message = notice(_NOTICE_KINDS.get(kind, str(kind or "system")), wrappers.without_preamble(text), at)
             return [ParsedMessage(message, wrappers.identity(text), images)]
-        says = wrappers.unwrap(text, at, self._origin, self.documents, observed="observed" in fields, local=self._local)
+        says = self._unwrapper.unwrap(text, at, observed="observed" in fields)
         main = next(said for said in says if not said.aside)
         main.message.recall = main.message.recall or wrappers.recall_in(str(fields.get("api_content", "")))
         main.attachments = _paired(list(main.attachments), images)

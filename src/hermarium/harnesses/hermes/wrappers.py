@@ -1,91 +1,31 @@
-"""Parts the text that Hermes adds to a row from the text that somebody wrote."""
+"""Parts the text that Hermes adds to a `user` row from the text that somebody wrote, by the table in `added_text`."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import PurePath
 
+from hermarium.harnesses.hermes import added_text
+from hermarium.harnesses.hermes.added_text import Wrapper
 from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.hermes.origins import Origin
+from hermarium.harnesses.hermes.surfaces import surface_of
 from hermarium.harnesses.parsing import ParsedMessage, ReadDocument
+from hermarium.harnesses.records import joined, notice
 from hermarium.harnesses.source import Attachment
-from hermarium.model import Message
+from hermarium.model import Message, Session
 
 ATTACHED_IMAGE = "image/*"
 
-
-_SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
-_PRIOR_START, _PRIOR_END = "[PRIOR CONTEXT", "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]"
-_MOST_SUMMARIES = 20
-_SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]{0,200}---")
-_SUMMARY_PREAMBLE = re.compile(r"\[CONTEXT COMPACTION[^\n]{200,}\n|\[CONTEXT (?:COMPACTION[^\]\n]*\]|SUMMARY\]:)")
 _CRON_PREAMBLE = re.compile(r"\[(?:IMPORTANT|SYSTEM): You are running as a scheduled cron job[^\n]*\]\n\n")
-_TASK_LIST = "[Your active task list was preserved"
-_JOINED_TASK_LIST = re.compile(rf"(?:\A|\n\n|(?<=\n\n))({re.escape(_TASK_LIST)}.*(?:\n.+)*+)\n*")
-_SKILL_START = "[IMPORTANT: The user has invoked the "
-_SKILL_NAME = re.compile(r'"/?([^"\n]{1,200})"')
+_JOINED_TASK_LIST = re.compile(rf"(?:\A|\n\n|(?<=\n\n))({re.escape(added_text.TASK_LIST)}.*(?:\n.+)*+)\n*")
+_RESTATED = re.compile(r"\A\[STILL IN PROGRESS — [^\n]*\]\n")
+_SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "/?([^"\n]{1,200})"')
 _SKILL_WORDS = "The user has provided the following instruction alongside the skill invocation: "
 _STEER_START, _STEER_END = "[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]"
-
-# Rows that are wholly Hermes' own, by how they start.
-_NOTICES = {
-    _TASK_LIST: "tasks",
-    "[ASYNC DELEGATION": "subagent",
-    "[IMPORTANT: You are running as a scheduled cron job": "cron",
-    "[SYSTEM: You are running as a scheduled cron job": "cron",
-    "[Cron delivery": "cron",
-    "[IMPORTANT: Background process": "process",
-    "[IMPORTANT: MCP servers have been reloaded": "system",
-    "[Continuing toward": "system",
-    "[Session was just handed off": "system",
-    "Review the conversation above and": "review",
-    "Continue from the compressed conversation context above.": "system",
-    "You've reached the maximum number of tool-calling iterations allowed.": "system",
-    "You just executed tool calls but returned an empty response.": "system",
-}
-_NOTICE_STARTS = tuple(_NOTICES)
-
-_END = r"\](?:\n+|\Z)"
-# A note of Hermes' own, after which a person's words may follow.
-_NOTE = re.compile(r"\[(?:System(?: note)?:|SYSTEM:|Note: model)(?s:.*?)(?:\](?:\n\n+|\Z)|\Z)")
-_DROPPED = re.compile(rf"\[(?:Triggering message id: |Voice input — )[^\n]*?(?:{_END}|\] )")
-_REPLY = re.compile(r'\[Replying to(?: your previous message)?: "(?s:(.{0,2000}?))"\](?:\n\n|\Z)')
-_SENDER = re.compile(r"\[([^\]\n|]{1,128})(?:\|[^\]\n]{1,128})?\](?: |\n|\Z)")
-_PATH = r"(?P<path>[^\n]{1,4096}?)"
-_INLINED = re.compile(r"\[Content of [^\n]{1,512}?\]:\n")
-_LEADING_FILES = [
-    re.compile(pattern)
-    for pattern in (
-        rf"\[The user sent an? [a-z ]{{1,40}}: '[^\n]{{0,512}}?'\. [^\n]{{0,120}}?saved at: {_PATH}"
-        rf"(?:\. (?:Its (?:text|content) |Ask the user )[^\n]*?)?{_END}",
-        rf"\[The user sent a voice message: {_PATH}(?: \(duration: [^)\n]*\))?{_END}",
-        rf"\[The user (?:sent|attached) an image(?s:.{{0,20000}}?)image_url: {_PATH}(?: ~)?{_END}",
-        rf"\[User sent (?:an image|audio|a video|a file): {_PATH}{_END}",
-    )
-]
-_TRAILING_FILE = re.compile(rf"\[(?:(?P<image>Image attached at)|[\w ]{{1,40}} '[^\n]{{0,512}}?' saved at): {_PATH}\]")
 _IMAGE_STAND_INS = ("[screenshot]", "[Attached image — stripped after compression]")
-_NO_CAPTION = ("What do you see in this image?", "(The user sent a message with no text content)")
-
-
-def split_summaries(text: str, flagged: bool) -> tuple[list[str], str]:
-    """A row's compaction summaries, oldest first, and the message that Hermes merged them into."""
-    summaries: list[str] = []
-    while len(summaries) < _MOST_SUMMARIES:
-        summary, text = _split_summary(text, flagged and not summaries)
-        if summary is None:
-            break
-        summaries.insert(0, summary)
-    return summaries, text
-
-
-def _split_summary(text: str, flagged: bool) -> tuple[str | None, str]:
-    before = ""
-    if text.startswith(_PRIOR_START) and _PRIOR_END in text:
-        before, _, text = text.partition("\n")[2].rpartition(_PRIOR_END)
-    elif not (text.startswith(_SUMMARY_STARTS) or flagged):
-        return None, text
-    summary, *after = _SUMMARY_END.split(text.strip(), maxsplit=1)
-    preamble = _SUMMARY_PREAMBLE.match(summary)
-    body = summary[preamble.end() if preamble else 0 :].strip()
-    return body or summary.strip(), "\n\n".join(filter(None, map(str.strip, [before, *after])))
+_RECALL_NOTE = re.compile(r"\A\[System note:(?s:.*?)\]\n*")
+_MOST_WRAPPERS = 200
 
 
 def split_steering(text: str) -> tuple[str, list[str]]:
@@ -109,87 +49,186 @@ def identity(text: str) -> str:
 
 def recall_in(sent: str) -> str | None:
     _, opened, rest = sent.partition("<memory-context>")
-    recall = rest.partition("</memory-context>")[0].strip()
-    note = _NOTE.match(recall)
-    return recall[note.end() if note else 0 :] if opened else None
+    return _RECALL_NOTE.sub("", rest.partition("</memory-context>")[0].strip()) if opened else None
 
 
-def unwrap(
-    text: str, at: float, origin: Origin | None, read: ReadDocument, *, observed: bool = False, local: bool = False
-) -> list[ParsedMessage]:
-    """What a `user` row says. Hermes joins its task list to a neighbouring row by a blank line."""
-    parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if _TASK_LIST in text else [text]
-    return [said for part in parts for said in _unwrap_one(part, at, origin, read, observed, local)]
+class _Table:
+    """The rows of a table that apply to one session. One pattern for all of them rules most texts out at once."""
+
+    def __init__(self, rows: Iterable[Wrapper], places: set[str]) -> None:
+        self.rows = tuple(row for row in rows if not row.on or places.intersection(row.on))
+        unnamed = (re.sub(r"\(\?P<\w+>", "(?:", row.pattern.pattern) for row in self.rows)
+        self.any = re.compile("|".join(f"(?:{pattern})" for pattern in unnamed) or "(?!)")
 
 
-def _unwrap_one(
-    text: str, at: float, origin: Origin | None, read: ReadDocument, observed: bool, local: bool
-) -> list[ParsedMessage]:
-    """A notice, or a person's message with any notes that were put before it."""
-    stored = identity(text)
+class Unwrapper:
+    """For the rows of one session."""
 
-    def notice(kind: str, words: str) -> Message:
-        return Message(role="notice", kind=kind, text=words, at=at)
+    def __init__(self, session: Session, origin: Origin | None, documents: ReadDocument) -> None:
+        surface = surface_of(session.channel)
+        if origin and surface == "local":  # It was handed over to a chat.
+            surface = "chat"
+        self._shared, self._local = bool(origin and origin.shared), surface == "local"
+        self._sender = origin.user_name if origin and not origin.shared else None
+        self._cwd, self._documents = session.cwd, documents
+        self._tables = _tables_for(surface, session.channel, self._shared)
 
-    if text.startswith(_NOTICE_STARTS):
-        kind = next(kind for start, kind in _NOTICES.items() if text.startswith(start))
-        return [ParsedMessage(notice(kind, without_preamble(text)), stored)]
-    message = Message(role="human", text="", at=at, sender=origin.user_name if origin and not origin.shared else None)
-    said, notes = ParsedMessage(message, stored), list[Message]()
-    body = _take_leading(stored, said, notes, read, local=local, named=observed or bool(origin and origin.shared))
-    for note in notes:  # Hermes may put one before a copy and not before its original.
-        said.identity = (said.identity or "").replace(note.text, "", 1)
-    if body.startswith(_SKILL_START):
-        notes.append(notice("skill", body))
-        body = _typed_command(body)
-    rest, steers = split_steering(body)
-    body = _take_recall("\n\n".join(filter(None, [rest, *steers])), message)
-    message.text = _take_trailing(body, said, local)
-    if notes and not message.text and not said.attachments:
-        return [ParsedMessage(notice("system", text), stored)]
-    return [*(ParsedMessage(note, aside=True) for note in notes), said]
+    def reply_notice(self, text: str) -> str | None:
+        """The kind of notice that an `assistant` row is, if it is one."""
+        found = self._first("replies", text, 0)
+        return found[0].kind if found else None
+
+    def unwrap(self, text: str, at: float, *, observed: bool = False) -> list[ParsedMessage]:
+        """What a row says. Hermes joins its task list to a neighbouring row by a blank line."""
+        parts = [part for part in _JOINED_TASK_LIST.split(text) if part] if added_text.TASK_LIST in text else [text]
+        return [said for part in parts for said in self._unwrap(part, at, named=observed or self._shared)]
+
+    def _unwrap(self, text: str, at: float, *, named: bool) -> list[ParsedMessage]:
+        """A notice, or a person's message with any notices that were put before it."""
+        stored = _RESTATED.sub("", identity(text)) if "[" in text else text
+        if kind := self._notice_kind(stored, 0):
+            return [ParsedMessage(notice(kind, without_preamble(text), at), stored)]
+        draft = _Draft(Message(role="human", text="", at=at, sender=self._sender))
+        rest, steers = split_steering(stored)
+        body = joined([rest, *steers])
+        start = self._take_leading("before", body, 0, draft)
+        later = self._first("after", body, start) or self._notice_kind(body, start) or self._last_line(body[start:])
+        if named and not later and (found := self._first("names", body, start)):
+            draft.message.sender, start = found[1]["sender"], found[1].end()
+        if start and (kind := self._notice_kind(body, start)):
+            return [ParsedMessage(notice(kind, body[start:], at), stored)]
+        words = self._take_documents(body[self._take_leading("after", body, start, draft) :], draft)
+        if skill := _SKILL.match(words):
+            draft.notices.append(notice("skill", words, at))
+            words = _typed_command(skill[1], words)
+        words = self._take_trailing(self._take_references(_take_recall(words, draft.message), draft), draft)
+        return draft.finished(words, stored)
+
+    def _notice_kind(self, text: str, start: int) -> str | None:
+        if found := self._first("notices", text, start):
+            return found[0].kind
+        return "system" if text.endswith(("]", "\n")) and added_text.NOTICE_END.search(text[-1000:]) else None
+
+    def _first(self, table: str, text: str, start: int) -> tuple[Wrapper, re.Match[str]] | None:
+        rows = self._tables[table]
+        for wrapper in rows.rows if rows.any.match(text, start) else ():
+            if (found := wrapper.pattern.match(text, start)) and self._may_name(found):
+                return wrapper, found
+        return None
+
+    def _last_line(self, line: str) -> tuple[Wrapper, re.Match[str]] | None:
+        for wrapper in self._tables["last"].rows if line.startswith(("[", "@image:")) else ():
+            if (found := wrapper.pattern.fullmatch(line)) and self._may_name(found):
+                return wrapper, found
+        return None
+
+    def _may_name(self, found: re.Match[str]) -> bool:
+        """A gateway saves what it receives in the cache, so in a chat a note with any other path was typed."""
+        path = found.groupdict().get("path")
+        return path is None or self._local or cache_path(path) is not None
+
+    def _take_leading(self, table: str, text: str, start: int, draft: "_Draft") -> int:
+        for _ in range(_MOST_WRAPPERS):
+            if not (found := self._first(table, text, start)):
+                break
+            draft.take(*found, vouched=self._local)
+            start = found[1].end()
+        return start
+
+    def _take_documents(self, text: str, draft: "_Draft") -> str:
+        """Nothing marks where an inlined document ends, but the file can tell. In doubt, all is kept."""
+        while draft.files and (heading := added_text.INLINED.match(text)):
+            body = text[heading.end() :]
+            named = sorted(draft.files, key=lambda file: file.name != heading["name"])
+            documents = (
+                document.lstrip("\ufeff").rstrip() for file in named if (document := self._documents(file.path))
+            )
+            if document := next(filter(body.startswith, documents), None):
+                text = body[len(document) :].strip()
+            else:
+                document, _, text = body.partition("\n\n")
+                if "\n\n" in text.strip() and not added_text.INLINED.match(text):
+                    return body
+            draft.added.append(heading[0] + document)
+        return text
+
+    def _take_references(self, text: str, draft: "_Draft") -> str:
+        if "@" not in text or not (footer := added_text.REFERENCES.search(text)):
+            return text
+        words = text[: footer.start()]
+        draft.added.append(text[footer.start() :].strip())
+        for found in added_text.FILE_REFERENCE.finditer(words) if self._local else ():
+            path = found["quoted"] or found["bare"]
+            draft.attach(path if path.startswith("~") else str(PurePath(self._cwd or "", path)), vouched=True)
+        return words
+
+    def _take_trailing(self, text: str, draft: "_Draft") -> str:
+        for wrapper in self._tables["inside"].rows:
+            for found in filter(self._may_name, wrapper.pattern.finditer(text)):
+                draft.take(wrapper, found, vouched=False)
+                text = text.replace(found[0], "", 1).strip()
+        taken: list[tuple[Wrapper, re.Match[str]]] = []
+        while len(taken) < _MOST_WRAPPERS and (last := self._last_line(text[text.rfind("\n") + 1 :])):
+            taken.append(last)
+            text = text[: len(text) - len(last[1][0])].rstrip()
+        for wrapper, found in reversed(taken):
+            draft.words += [text] if text and "words" in found.groupdict() else []
+            text = "" if "words" in found.groupdict() else text
+            draft.take(wrapper, found, vouched=self._local)
+        return text
 
 
-def _take_leading(
-    text: str, said: ParsedMessage, notes: list[Message], read: ReadDocument, *, named: bool, local: bool
-) -> str:
-    at, inlined = 0, 0
-    while text.startswith("[", at):
-        if found := _NOTE.match(text, at):
-            notes.append(Message(role="notice", kind="system", text=found[0].strip(), at=said.message.at))
-        elif found := _REPLY.match(text, at):
-            said.message.reply_to = found[1]
-        elif found := next(
-            filter(None, (_names_a_file(pattern.match(text, at), local) for pattern in _LEADING_FILES)), None
-        ):
-            said.attachments = [*said.attachments, _attachment(found["path"], local)]
-            inlined += "text document" in found[0][:40]
-        elif inlined and (found := _INLINED.match(text, at)):
-            return _caption_after(text[found.end() :], read(said.attachments[-1].path))
-        elif named and (found := _SENDER.match(text, at)) and not _TRAILING_FILE.match(text, at):
-            said.message.sender, named = found[1], False
-        elif not (found := _DROPPED.match(text, at)):
-            break
-        at = found.end()
-    return text[at:]
+@lru_cache(maxsize=64)
+def _tables_for(surface: str, channel: str, shared: bool) -> dict[str, _Table]:
+    places = {surface, channel, *["shared"] * shared}
+    tables = {
+        "notices": added_text.NOTICES,
+        "replies": added_text.REPLY_NOTICES,
+        "before": added_text.BEFORE_NAME,
+        "names": added_text.NAMES,
+        "after": added_text.AFTER_NAME,
+        "last": added_text.LAST_LINES,
+        "inside": added_text.INSIDE,
+    }
+    return {name: _Table(rows, places) for name, rows in tables.items()}
 
 
-def _caption_after(text: str, document: str | None) -> str:
-    """Nothing marks where an inlined document ends, but the file can tell. Without it, and in doubt, all is kept."""
-    if document is not None and text.startswith(document.rstrip()):
-        return text[len(document.rstrip()) :].strip()
-    body, _, caption = text.rpartition("\n\n")
-    return caption if body and "\n\n" not in body.strip() else text
+class _Draft:
+    """Gathers what the wrappers of one row hold."""
 
+    def __init__(self, message: Message) -> None:
+        self.message = message
+        self.words: list[str] = []
+        self.added: list[str] = []
+        self.files: list[Attachment] = []
+        self.notices: list[Message] = []
 
-def _take_trailing(text: str, said: ParsedMessage, local: bool) -> str:
-    lines, attachments = text.split("\n"), []
-    while lines and lines[-1].endswith("]") and (found := _names_a_file(_TRAILING_FILE.fullmatch(lines[-1]), local)):
-        attachments.append(_attachment(found["path"], local, ATTACHED_IMAGE if found["image"] else None))
-        lines.pop()
-    said.attachments = [*said.attachments, *reversed(attachments)]
-    caption = "\n".join(lines).rstrip() if attachments else text
-    return "" if said.attachments and caption in _NO_CAPTION else caption
+    def take(self, wrapper: Wrapper, found: re.Match[str], *, vouched: bool) -> None:
+        held, message = found.groupdict(), self.message
+        if wrapper.notice:
+            self.notices.append(notice(wrapper.kind or "system", found[0].strip(), message.at))
+            return
+        image = wrapper.kind == "image"
+        for path in filter(None, [held.get("path"), *re.split(r", (?=[/~\\]|[A-Za-z]:)", held.get("paths", ""))]):
+            self.attach(path, ATTACHED_IMAGE if image else None, vouched=vouched)
+        message.kind = message.kind if image else wrapper.kind or message.kind
+        message.sender, message.reply_to = held.get("sender", message.sender), held.get("quote", message.reply_to)
+        self.words.append(f"{wrapper.typed} {held.get('words') or ''}".strip())
+        if "quote" not in held and held.get("words") != found[0].strip()[1:-1]:
+            self.added.append(found[0].strip())
+
+    def attach(self, path: str, media_type: str | None = None, *, vouched: bool) -> None:
+        if all(file.path != path for file in self.files):
+            self.files.append(Attachment(path, original_name(path), "inbound", media_type=media_type, vouched=vouched))
+
+    def finished(self, words: str, stored: str) -> list[ParsedMessage]:
+        message = self.message
+        message.text, message.context = joined([*self.words, words]), joined(self.added) or None
+        if self.notices and not (message.text or self.files or message.kind):
+            return [ParsedMessage(notice(self.notices[0].kind or "system", stored, message.at), stored)]
+        for each in self.notices:  # Hermes may put a note before a copy and not before its original.
+            stored = stored.replace(each.text, "", 1) if each.kind == "system" else stored
+        return [*(ParsedMessage(each, aside=True) for each in self.notices), ParsedMessage(message, stored, self.files)]
 
 
 def _take_recall(text: str, message: Message) -> str:
@@ -201,19 +240,9 @@ def _take_recall(text: str, message: Message) -> str:
     return typed
 
 
-def _typed_command(skill: str) -> str:
-    name = _SKILL_NAME.match(skill, len(_SKILL_START))
+def _typed_command(name: str, skill: str) -> str:
     if _SKILL_WORDS in skill:
         words = skill.rpartition(_SKILL_WORDS)[2].partition("\n\n[Runtime note:")[0]
     else:
         words = skill.partition("\n\n[Loaded as part of the ")[0].partition("\nUser instruction: ")[2]
-    return f"/{name[1] if name else 'skill'} {words}".strip()
-
-
-def _attachment(path: str, local: bool, media_type: str | None = None) -> Attachment:
-    return Attachment(path, original_name(path), "inbound", media_type=media_type, vouched=local)
-
-
-def _names_a_file(found: re.Match[str] | None, local: bool) -> re.Match[str] | None:
-    """A gateway saves what it receives in the cache, so in a chat a note with any other path was typed."""
-    return found if found and (local or cache_path(found["path"])) else None
+    return f"/{name} {words}".strip()
