@@ -5,13 +5,15 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from hermarium.codec import json_object, plain
 from hermarium.errors import HermariumError
+from hermarium.llm_options import Options
 from hermarium.redact import mask
 from hermarium.settings import Llm, Settings
 
@@ -23,7 +25,8 @@ T = TypeVar("T")
 SMALLEST_PART = 400
 _TRIES = 4
 _LONGEST_PAUSE = 60
-_BUSY = (429, 502, 503)
+_BUSY = (429, 502, 503, 504, 529)
+_HOPELESS = (401, 402, 404)  # A wrong key, no credit, no such model. A 403 may be one moderated request.
 _OVERFLOW = re.compile(r"(?i)context[ _](?:size|length|window)|too (?:long|large|many tokens)|maximum.*tokens")
 _THOUGHTS = re.compile(r"(?is)\A(?![{`]).*</(?:think|thinking|reasoning)>")
 _FENCED = re.compile(r"(?s)```(?:json)?\s*(\{.*\})\s*```")
@@ -43,11 +46,22 @@ class Overflow(ModelError):
     """The input was more than the model takes."""
 
 
+class Rejected(ModelError):
+    """The model answered, but not with what was asked for."""
+
+
+class _Response(NamedTuple):
+    status: int
+    reply: dict[str, Any]
+    complaint: str
+    retry_after: str
+
+
 class Model:
-    def __init__(self, settings: Llm, client: "httpx2.Client") -> None:
-        self.settings, self._client = settings, client
-        # Servers differ in what they take, so each that is refused gives way to the next.
-        self._manners: list[Literal["unthinking", "schema", "bare"]] = ["unthinking", "schema", "bare"]
+    def __init__(
+        self, settings: Llm, client: "httpx2.Client", options: Options, before_request: Callable[[], object]
+    ) -> None:
+        self.settings, self._client, self._options, self._before_request = settings, client, options, before_request
 
     def ask(
         self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, shape: type | None = None
@@ -63,51 +77,59 @@ class Model:
                 cause, complaint = error, f"\nYour last reply was rejected ({error}). Reply with the JSON object alone."
             else:
                 return answer
-        raise ModelError(f"The model's reply was rejected: {cause}.")
+        raise Rejected(f"The model's reply was rejected: {cause}.")
 
     def ask_in_parts(
-        self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, size: int | None = None
+        self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, lead: str = ""
     ) -> list[T]:
-        """One answer for each part of the material, with parts made smaller until the model takes them."""
-        answers, size = [], size or self.settings.context_chars
-        for part in _parts(mask(material), size):  # Masked first, or a cut could halve a secret.
-            try:
-                answers.append(self.ask(task, part, kind, check))
-            except Overflow:
-                if len(part) <= SMALLEST_PART:
-                    raise
-                answers += self.ask_in_parts(task, part, kind, check, min(size, _weight(part)) // 2)
-        return answers
+        """One answer for each part of the material. `lead` goes before each part, if there are several."""
+
+        def ask_each(text: str, size: int) -> Iterator[T]:
+            for part in _parts(text, size):
+                try:
+                    yield self.ask(task, part if part == whole else mask(lead) + part, kind, check)
+                except Overflow:
+                    if len(part) <= SMALLEST_PART:
+                        raise
+                    yield from ask_each(part, min(size, _weight(part)) // 2)
+
+        whole = mask(material)  # Masked first, or a cut could halve a secret.
+        return list(ask_each(whole, self.settings.context_chars))
 
     def _complete(self, system: str, material: str, kind: type) -> dict[str, Any]:
         messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
-        request = {"messages": messages, "temperature": 0, "max_tokens": self.settings.max_tokens}
-        request |= {"model": self.settings.model} if self.settings.model else {}
-        for manner in self._manners:
-            response = self._post(request | _options(manner, kind))
-            if response.status_code == 413 or (response.is_error and _OVERFLOW.search(response.text)):
-                raise Overflow(f"The input is too long for the model: {_complaint(response)}")
-            if response.status_code not in (400, 422):
+        request = {"messages": messages} | ({"model": self.settings.model} if self.settings.model else {})
+        while True:
+            status, reply, complaint, _ = self._post(request | self._options.fields(kind))
+            overflow = status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(complaint))
+            if overflow or status not in (400, 422) or not self._options.give_way(kind, complaint):
                 break
-        if not response.is_success:
-            failure = Unreachable if response.status_code in (401, 403, 404) or response.is_redirect else ModelError
-            raise failure(f"The model server answered {response.status_code}: {_complaint(response)}")
-        del self._manners[: self._manners.index(manner)]
-        reply = json_object(response.content)
+        self._options.settle(accepted=status == 200)
+        if overflow:
+            raise Overflow(f"The input is too long for the model: {complaint}")
+        if status != 200:
+            failure = Unreachable if status in _HOPELESS or status < 400 else ModelError
+            raise failure(f"The model server answered {status}: {complaint}")
+        if "choices" not in reply:
+            raise Unreachable(mask(f"{self.settings.base_url} doesn't answer as an OpenAI-compatible server does."))
         _check_nothing_was_cut(system + material, reply.get("usage"))
         return reply
 
-    def _post(self, request: dict[str, Any]) -> "httpx2.Response":
+    def _post(self, request: dict[str, Any]) -> _Response:
         import httpx2
 
         for attempt in range(1, _TRIES + 1):
+            self._before_request()
             try:
-                response = self._client.post("chat/completions", json=request)
+                response = _read(self._client.post("chat/completions", json=request))
+            except httpx2.ReadTimeout:
+                waited = f"{self.settings.timeout_seconds} seconds (`llm.timeout_seconds`)"
+                raise Unreachable(f"The model server gave no answer within {waited}.") from None
             except httpx2.HTTPError as error:
                 raise Unreachable(mask(f"The model server at {self.settings.base_url} failed: {error}")) from None
-            if response.status_code not in _BUSY or attempt == _TRIES:
+            if response.status not in _BUSY or attempt == _TRIES:
                 break
-            asked = response.headers.get("retry-after", "")
+            asked = response.retry_after
             time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 2**attempt / 4)
         return response
 
@@ -117,8 +139,10 @@ def has_model(settings: Settings) -> bool:
 
 
 @contextmanager
-def connected(settings: Settings) -> Iterator[Model | None]:
-    """The configured model, if there is one."""
+def connected(
+    settings: Settings, folder: Path | None = None, before_request: Callable[[], object] = lambda: None
+) -> Iterator[Model | None]:
+    """The configured model, if there is one. What its server refuses is remembered in `folder`."""
     if not has_model(settings):
         yield None
         return
@@ -136,7 +160,7 @@ def connected(settings: Settings) -> Iterator[Model | None]:
     base_url = llm.base_url.rstrip("/").removesuffix("/chat/completions")
     # A proxy from the environment would be a connection that the user didn't configure here.
     with httpx2.Client(base_url=base_url, headers=headers, timeout=llm.timeout_seconds, trust_env=False) as client:
-        yield Model(llm, client)
+        yield Model(llm, client, Options(llm, folder), before_request)
 
 
 class _Probe(Struct):
@@ -152,13 +176,19 @@ def check_endpoint(settings: Settings) -> str:
         return mask(f"{settings.llm.model or 'The model'} at {settings.llm.base_url} answers in JSON.")
 
 
-def _options(manner: str, kind: type) -> dict[str, Any]:
-    _, definitions = msgspec.json.schema_components([kind])
-    schema = definitions.pop(kind.__name__) | ({"$defs": definitions} if definitions else {})
-    constrained = {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
-    if manner == "unthinking":
-        return constrained | {"chat_template_kwargs": {"enable_thinking": False}}
-    return constrained if manner == "schema" else {}
+def _read(response: "httpx2.Response") -> _Response:
+    """OpenRouter reports a provider's error inside a 200."""
+    status, reply = response.status_code, json_object(response.content)
+    match reply:
+        case {"error": error} | {"choices": [{"error": error}, *_]} if error:
+            details = error if isinstance(error, dict) else {"message": error}
+            if response.is_success:
+                status = details["code"] if isinstance(details.get("code"), int) else 500
+            # OpenRouter keeps the provider's own words, which name a refused field, in `metadata`.
+            complaint = " ".join(str(details[name]) for name in ("message", "metadata") if details.get(name))
+        case _:
+            complaint = "" if response.is_success else response.text
+    return _Response(status, reply, " ".join(mask(complaint).split())[:400], response.headers.get("retry-after", ""))
 
 
 def _record_in(reply: dict[str, Any]) -> str:
@@ -167,27 +197,25 @@ def _record_in(reply: dict[str, Any]) -> str:
             raise ValueError("it was cut off at `llm.max_tokens`")
         case {"choices": [{"message": {"content": str(content)}}, *_]} if content.strip():
             text = _THOUGHTS.sub("", plain(content).strip()).strip()
+        case {"choices": [{"message": {"reasoning_content": str(content)}}, *_]} if json_object(content):
+            text = plain(content).strip()  # Under a schema, LM Studio files the answer as thoughts.
         case _:
             raise ValueError("it was empty")
     if not text or text.lower().startswith(("<think", "<reasoning")):
         raise ValueError("it held only thoughts")
-    return fenced[1] if not text.startswith("{") and (fenced := _FENCED.search(text)) else text
+    text = fenced[1] if not text.startswith("{") and (fenced := _FENCED.search(text)) else text
+    if not json_object(text):
+        raise ValueError("it was not the JSON object that was asked for")
+    return text
 
 
 def _check_nothing_was_cut(prompt: str, usage: object) -> None:
-    """Ollama may drop what doesn't fit and still answer. It then counts too few tokens, or exactly a full window."""
+    """Ollama may drop what doesn't fit and still answer. It then counts too few tokens, or a window or half of one."""
     counted = usage.get("prompt_tokens") if isinstance(usage, dict) else None
     if isinstance(counted, int) and counted > 0:
-        fills_a_window = counted >= 2047 and 1 in (counted.bit_count(), (counted + 1).bit_count())
+        fills_a_window = counted > 1024 and any((counted - spare).bit_count() == 1 for spare in (-1, 0, 2, 3))
         if fills_a_window or counted + 300 < len(_AT_LEAST_A_TOKEN.findall(prompt)):
             raise Overflow(f"The model server cut its input to {counted} tokens. Give the model a larger context.")
-
-
-def _complaint(response: "httpx2.Response") -> str:
-    error = json_object(response.content).get("error")
-    return " ".join(mask(str(error.get("message") if isinstance(error, dict) else error or response.text)).split())[
-        :300
-    ]
 
 
 def _weight(text: str) -> int:

@@ -66,6 +66,10 @@ def show(console: Console, session_id: str, bot: str | None) -> None:
         console.say(
             f"{session.id} of {session.bot}, {session.channel}{lineage}{', gone from its source' * session.gone}"
         )
+        if session.resume:
+            console.say(f"Resume: {session.resume}")
+        elif session.gone:
+            console.say(f"If Hermes has pruned it, `hermarium revive {session.id}` puts it back.")
         for message in session.messages:
             _print_message(console, message)
 

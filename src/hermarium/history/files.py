@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium import days
+from hermarium.decoding import decoded
 from hermarium.errors import NotFound
 from hermarium.model import Direction, File
 from hermarium.vault import View
@@ -65,4 +66,4 @@ def text_preview(view: View, file: File) -> tuple[str, bool] | None:
     if not file.sha256 or kind_of(file) != "text":
         return None
     start = b"".join(view.vault.blobs.read(file.sha256, 0, min(file.size or 0, _PREVIEW_BYTES))) if file.size else b""
-    return start.decode("utf-8-sig", "replace"), len(start) < (file.size or 0)
+    return decoded(start), len(start) < (file.size or 0)

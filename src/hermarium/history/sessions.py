@@ -9,10 +9,11 @@ from msgspec import Struct
 from hermarium.codec import json_object
 from hermarium.history import links
 from hermarium.history.bots import bot_row_id
+from hermarium.history.resuming import command_for
 from hermarium.model import Chat, Direction, File, Message, Relation, Role, State
 from hermarium.vault import View
 from hermarium.vault.queries.messages import said_in
-from hermarium.vault.queries.sessions import StoredSession, find_session, recent_sessions
+from hermarium.vault.queries.sessions import StoredSession, conversation_of, find_session, recent_sessions
 
 RECENT = 50
 
@@ -70,6 +71,7 @@ class ShownMessage(Struct, kw_only=True):
 
 
 class ShownSession(SessionSummary, kw_only=True):
+    resume: str | None  # The command that resumes its conversation.
     messages: list[ShownMessage]
 
 
@@ -87,7 +89,8 @@ def list_sessions(view: View, bot: str | None = None, *, everything: bool = Fals
 def show_session(view: View, session_id: str, bot: str | None = None) -> ShownSession:
     """What was said in this session itself, without what it copied from its parent."""
     session = find_session(view, session_id, bot_row_id(view, bot))
-    return ShownSession(**_summary(session), messages=[shown(*each) for each in said_in(view, session)])
+    resume = command_for(view, conversation_of(view, session))
+    return ShownSession(**_summary(session), resume=resume, messages=[shown(*each) for each in said_in(view, session)])
 
 
 def shown(message: Message, files: Iterable[File]) -> ShownMessage:
@@ -120,6 +123,6 @@ def _summary(session: StoredSession) -> dict[str, Any]:
     return {name: getattr(session, name) for name in same} | {
         "started_at": moment(session.started_at),
         "last_at": moment(session.last_at),
-        "message_count": session.messages,
+        "message_count": session.messages + session.merged_messages,
         "url": links.session_page(session.bot, session.id),
     }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from hermarium.codec import checksum, json_object, loads
 from hermarium.errors import SourceError
 from hermarium.harnesses.hermes.lineage import Head
+from hermarium.harnesses.hermes.revived import as_it_was
 from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
 from hermarium.harnesses.times import epoch
 
@@ -90,7 +91,7 @@ class Store:
             for row in page:
                 key = hash(row)
                 parsed[key] = before.get(key) or Head.of(
-                    dict(zip(names, row[2:], strict=True)), checksum(repr(row[1:]))
+                    as_it_was(dict(zip(names, row[2:], strict=True))), checksum(repr(row[1:]))
                 )
         heads = {head.id: head for head in parsed.values()}
         orphans = [
@@ -106,7 +107,7 @@ class Store:
         return [{"session_key": key, **entry} for key, entry in entries.items() if isinstance(entry, dict)]
 
     def session(self, session_id: str) -> dict[str, Any]:
-        return next(iter(self._database.records("sessions", "id = ?", (session_id,))), {})
+        return as_it_was(next(iter(self._database.records("sessions", "id = ?", (session_id,))), {}))
 
     def usage(self, session_id: str) -> list[dict[str, Any]]:
         return self._database.records("session_model_usage", "session_id = ?", (session_id,))

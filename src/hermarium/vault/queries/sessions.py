@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, case, exists, select
+from sqlalchemy import ColumnElement, Integer, Select, case, exists, func, select
 
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, NotFound
@@ -37,6 +37,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     merged: bool
     gone: bool
     messages: int
+    merged_messages: int  # Those of its originals, which it repeats and which count there.
     seq: int
 
 
@@ -165,8 +166,16 @@ def conversations_among(sessions: Sequence[StoredSession]) -> Iterator[list[Stor
 
 def _described(view: View) -> Select[Any]:
     sessions, bots, merges = view.sessions, view.bots, view.merges
+    links, originals = merges.alias(), sessions.alias()
+    repeated = (
+        select(func.coalesce(func.sum(originals.c.messages), 0))
+        .join_from(links, originals, (originals.c.bot_id == links.c.bot_id) & (originals.c.uid == links.c.session))
+        .where(links.c.merged_bot_id == sessions.c.bot_id, links.c.merged == sessions.c.uid)
+    )
+    merged_messages = case((sessions.c.merged, repeated.scalar_subquery().cast(Integer)), else_=0)
     return (
         select(sessions, bots.c.alias, merges.c.merged.label("merged_into"), lane_of(view).label("lane"))
+        .add_columns(merged_messages.label("merged_messages"))
         .join(bots, bots.c.id == sessions.c.bot_id)
         .outerjoin(merges, (merges.c.bot_id == sessions.c.bot_id) & (merges.c.session == sessions.c.uid))
     )
