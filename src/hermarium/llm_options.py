@@ -29,7 +29,7 @@ class Options:
         return {name: value for name, value in (chosen | self._settings.extra_body).items() if value is not None}
 
     def give_way(self, kind: type, complaint: str) -> bool:
-        """Changes the option that the complaint names first or, failing that, the least needed. False if none is left."""
+        """Changes the option that the complaint names first, or else the least needed. False if none is left."""
         extra = self._settings.extra_body
         current = {option: form for option, form in self._current(kind).items() if not form.keys() & extra.keys()}
         names = {name: option for option, form in current.items() for name in form}

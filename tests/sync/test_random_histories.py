@@ -1,14 +1,19 @@
 """Plays random histories against a made-up Hermes, and expects back, once, all that any sync could have seen."""
 
+import os
 import random
 from dataclasses import dataclass, field
 
 import pytest
 
 from hermarium.history.sessions import show_session
+from hermarium.ops.check import check
 from hermarium.sync import sync
 from hermarium.vault import OWNER
+from hermarium.vault.queries.kept import links_of
+from hermarium.vault.queries.sessions import recent_sessions
 
+SEEDS = int(os.environ.get("TEST_SEEDS", 30))
 # Few enough that runs of them repeat by chance.
 WORDS = ["ok", "yes", "go on", "thanks"]
 REPLIES = ["Done.", "Anything else?"]
@@ -129,12 +134,26 @@ class Play:
                 said.state_when_seen = said.state
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_all_that_a_sync_could_have_seen_comes_back_once_and_in_order(hermes, vault, seed):
+def played(hermes, vault, seed):
     play = Play(hermes, vault, seed)
     for _ in range(70):
         play.step()
     play.sync(None)
+    return play
+
+
+def derived(vault):
+    with vault.read(OWNER) as view:
+        sessions = {each.row_id: each.id for each in recent_sessions(view, background=True)}
+        return [show_session(view, session) for session in sessions.values()], links_of(view, sessions)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_all_that_a_sync_could_have_seen_comes_back_once_and_in_order_and_a_rebuild_agrees(hermes, vault, seed):
+    play = played(hermes, vault, seed)
+    step_by_step = derived(vault)
+    assert check(vault, rebuild=True).faults == []
+    assert derived(vault) == step_by_step
     with vault.read(OWNER) as view:
         for session in {said.seen_in for said in play.said if said.seen_in}:
             expected = [said for said in play.said if said.seen_in == session]

@@ -18,6 +18,7 @@ from hermarium.sync.importer import source_errors
 from hermarium.trace.capture import capture_statuses
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
+from hermarium.vault.queries.kept import withheld_files
 
 Status = Literal["ok", "warning", "error"]
 _LITTLE_ROOM = 500_000_000
@@ -36,7 +37,7 @@ def examine() -> list[Finding]:
     except (HermariumError, OSError) as error:
         return [Finding("vault", "error", mask(str(error)), "Mend the setting or the database that it names.")]
     with vault:
-        areas = (_vault, _sources, _last_sync, _capture, _model, _connections)
+        areas = (_vault, _withheld, _sources, _last_sync, _capture, _model, _connections)
         findings = [finding for area in areas for finding in area(vault)]
     return [Finding(each.area, each.status, mask(each.message), each.remedy) for each in findings]
 
@@ -49,6 +50,14 @@ def _vault(vault: Vault) -> Iterator[Finding]:
         yield Finding("vault", "error", str(error), "Check the disk, or `vault.blobs` and its keys.")
     if (free := shutil.disk_usage(vault.folder).free) < _LITTLE_ROOM:
         yield Finding("vault", "warning", f"Only {free / 1e6:,.0f} MB are free.", "Make room, or move HERMARIUM_HOME.")
+
+
+def _withheld(vault: Vault) -> Iterator[Finding]:
+    remedy = "Only you can read it, and it is not pushed. `hermarium forget --message ID --confirm` removes it."
+    with vault.read(OWNER) as view:
+        for file in withheld_files(view):
+            message = f"{file.path} was copied because message {file.message} named it, which is no longer allowed."
+            yield Finding("files", "warning", message, remedy)
 
 
 def _sources(vault: Vault) -> Iterator[Finding]:

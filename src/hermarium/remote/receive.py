@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
+from hermarium import harnesses
 from hermarium.bulk import bulk_work
 from hermarium.codec import loads, stable_id
-from hermarium.derive.ids import file_id, loose_file_id
 from hermarium.errors import BadRequest, Forbidden, TooLarge
 from hermarium.media_types import media_type_of
 from hermarium.model import Batch, Bot, Derived, File, Message, Session
+from hermarium.remote import version_1
 from hermarium.remote.delivered_rows import keep_rows
 from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, ServerState
 from hermarium.sync import sync_lock
@@ -22,7 +23,6 @@ from hermarium.sync.progress import Progress
 from hermarium.vault import Scope, Transaction, Vault, schema
 from hermarium.vault.owner.forgetting import erase, sweep
 from hermarium.vault.owner.tombstones import without_forgotten
-from hermarium.vault.queries.old_ids import successors
 from hermarium.vault.storage.blobs import Blob
 from hermarium.vault.writing import intake
 from hermarium.vault.writing.derivation_state import bots_to_derive
@@ -79,11 +79,10 @@ def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
         _add_event(batch, event)
     _normalise(batch)
     _check_blobs(vault, scope, batch.files)
-    messages = len(batch.messages)
+    messages, named = len(batch.messages), _sessions_in(batch)
     # Rows are numbered after those that are kept, so nothing else may add or erase any meanwhile.
-    with sync_lock(vault, _PATIENCE) if batch.rows or batch.sessions or delivery.tombstones else nullcontext():
+    with sync_lock(vault, _PATIENCE) if named or delivery.tombstones else nullcontext():
         bot_id, alias = _write(vault, scope, bot, delivery)
-        named = {each.id for each in batch.sessions} | _owners_of_rows(batch)
         messages += _derive(vault, bot_id, named) if named else 0
         sweep(vault)
     return Receipt(alias, len(batch.sessions), messages, len(batch.files))
@@ -91,22 +90,26 @@ def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
 
 def _write(vault: Vault, scope: Scope, bot: Bot, delivery: Delivery) -> tuple[int, str]:
     """All or nothing. Returns the bot's row id and its alias."""
-    batch, derived = delivery.records, Derived()
+    batch, derived, parser = delivery.records, Derived(), harnesses.parser_of(bot.harness)
+    if delivery.version == 1:
+        version_1.restate_rows(batch, replays=bool(parser and parser.replays))
+    outdated = delivery.version == 1 and parser is not None
     with vault.write() as transaction:
         bot_id = intake.admit(transaction, vault.settings, scope, bot)
         if delivery.tombstones:
             erase(transaction, bot_id, delivery.tombstones)
         batch.sessions += _new_sessions(transaction, bot_id, batch, delivery.events)
-        owners = _owners_of_rows(batch)
+        owners = _sessions_in(batch)
         keep_rows(SyncState(vault, bot_id), transaction.ids_by_uid(schema.sessions, bot_id, owners), batch, derived)
-        _name_current_messages(transaction, bot_id, batch, derived)
+        if outdated:
+            version_1.restate_files(transaction, bot_id, batch, derived)
         kept = without_forgotten(transaction.connection, bot_id, batch)
         if kept.rows != batch.rows:
             remaining = {row.session for row in kept.rows}
             derived.links = [row for row in derived.links if row.session in remaining]
         write_packed(transaction, bot_id, PackedBatch(kept, derived))
-        if delivery.version == 1:
-            intake.drop_checkpoints(transaction, bot_id, [each.id for each in batch.sessions])
+        if outdated:
+            intake.drop_checkpoints(transaction, bot_id, _sessions_in(batch))
         if delivery.merges is not None:
             intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
         if delivery.problems is not None:
@@ -116,19 +119,10 @@ def _write(vault: Vault, scope: Scope, bot: Bot, delivery: Delivery) -> tuple[in
         return bot_id, intake.alias_of(transaction, bot_id)
 
 
-def _owners_of_rows(batch: Batch) -> set[str]:
-    return {row.session for row in batch.rows} | {observation.session for observation in batch.observations}
-
-
-def _name_current_messages(transaction: Transaction, bot_id: int, batch: Batch, derived: Derived) -> None:
-    """An earlier release names a file's message, and so the file, by ids that have been replaced here."""
-    heirs = successors(transaction.connection, bot_id, (file.message for file in batch.files if file.message))
-    resent = {message.id for message in batch.messages}
-    for file in batch.files:
-        if file.message in heirs and file.message not in resent:
-            old, file.message = file.id, heirs[file.message]
-            if old != loose_file_id(file.path):
-                file.id = derived.old_ids[old] = file_id(file.message, file.path)
+def _sessions_in(batch: Batch) -> set[str]:
+    """Those whose derivation the records may change."""
+    owned = [each.session for records in (batch.rows, batch.observations, batch.files) for each in records]
+    return {*filter(None, owned), *(session.id for session in batch.sessions)}
 
 
 def _derive(vault: Vault, bot_id: int, sessions: set[str]) -> int:

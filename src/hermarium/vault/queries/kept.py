@@ -9,7 +9,8 @@ from collections.abc import Mapping
 import msgspec
 from sqlalchemy import ColumnElement, select
 
-from hermarium.model import Link, Observation, Row, RowLinks
+from hermarium.model import File, Link, Observation, Row, RowLinks
+from hermarium.vault.queries.records import files_where
 from hermarium.vault.scope import View
 
 Sessions = Mapping[int, str]
@@ -59,3 +60,7 @@ def links_of(view: View, sessions: Sessions, first: int = 0) -> defaultdict[str,
         session = sessions[session_id]
         by_session[session].append(RowLinks(session, number, at, decode_links(links), opens, undone))
     return by_session
+
+
+def withheld_files(view: View) -> list[File]:
+    return files_where(view, view.files.c.withheld)
