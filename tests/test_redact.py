@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 
 from hermarium.redact import MASK, mask, mask_data
+from tests.masking_corpus import LEAKS, PROSE
 
 BODY = "Ab1" * 12  # Put together here, so that no scanner takes this file for a leak.
 KEYS = [
@@ -52,3 +54,15 @@ def test_fields_named_as_secrets_are_masked_at_any_depth():
         "a": [{"apiKey": MASK, "tokens": 3}],
         "b": MASK,
     }
+
+
+@pytest.mark.parametrize("marked", LEAKS)
+def test_a_labelled_secret_is_masked_whole_and_the_rest_stays(marked):
+    masked = mask(re.sub("[⟦⟧]", "", marked))
+    assert masked.rstrip(".") == re.sub("⟦.*?⟧", MASK, marked).rstrip(".")
+    assert mask(masked) == masked
+
+
+@pytest.mark.parametrize("text", PROSE)
+def test_a_remark_about_secrets_stays(text):
+    assert mask(text) == text

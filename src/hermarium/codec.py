@@ -8,6 +8,8 @@ import msgspec
 import xxhash
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# Control codes and bidirectional overrides would let a transcript drive or disguise the terminal.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def to_bytes(text: str) -> bytes:
@@ -70,3 +72,13 @@ def timed_id(at: float, *parts: object) -> str:
 def stable_id(*parts: object) -> str:
     """An id that depends on its parts alone, so it is the same in every vault."""
     return xxhash.xxh3_64_hexdigest(to_bytes("\0".join(map(str, parts))))
+
+
+def harmless(text: object) -> str:
+    """Text that can't drive or disguise a terminal."""
+    return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
+
+
+def harmless_json(document: str) -> str:
+    """The same value, with escapes for whatever `harmless` would replace."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", document)

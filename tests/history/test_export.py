@@ -115,3 +115,42 @@ def test_a_lost_file_is_named_and_the_rest_is_written(history, hermarium, vault,
     result = hermarium.run("export", "default", "--format", "markdown", "--out", tmp_path / "out", status=1)
     assert "lease.pdf" in result.stderr
     assert len(tree_of(tmp_path / "out")) == 3
+
+
+def test_an_export_holds_only_what_its_filter_admits(hermes, hermarium):
+    group, private = hermes.session("telegram", chat=("-5", "Crew")), hermes.session("telegram", chat=("7", "Ana"))
+    hermes.turn(group, hermes.document("plan.pdf", b"plan") + "[Rui] The crane", "Booked.")
+    hermes.turn(private, hermes.document("salary.pdf", b"salary") + "My salary", "Noted.")
+    hermes.turn(hermes.session("subagent", parent_session_id=group), "Hidden brief", "Hidden answer")
+    by_command = hermarium.json("export", "default", "--day", "2026-06-22", "--channel", "telegram", "--chat", "-5")
+    assert [len(by_command[part]) for part in ("conversations", "messages", "files")] == [1, 2, 1]
+    with hermarium.app() as client:
+        for form in ("bundle", "html", "jsonl"):
+            asked = {"format": form, "day": "2026-06-22", "lane": "chat", "channel": "telegram", "chat": "-5"}
+            text = client.get("/api/bots/b-default/export", params=asked).text
+            assert ["crane" in text, "salary" in text, "Hidden" in text] == [True, False, False]
+
+
+def test_jsonl_has_one_conversation_a_line_in_the_chat_format(hermes, hermarium):
+    hermes.turn(first := hermes.session(title="Disk"), "Is it full?", "No.", [("terminal", {"command": "df"}, "40%")])
+    hermes.turn(second := hermes.compress(first, "So far.", head=0, tail=1, rotate=True), "Mistake", "Oh.")
+    hermes.undo(second)
+    hermes.turn(second, "Thanks", "Welcome.")
+    [line] = map(json.loads, hermarium.run("export", "default", "--format", "jsonl").stdout.splitlines())
+    assert [(each["role"], each["content"]) for each in line["messages"]] == [
+        *(("user", "Is it full?"), ("assistant", ""), ("tool", "40%"), ("assistant", "No.")),
+        *(("user", "Thanks"), ("assistant", "Welcome.")),
+    ]
+    assert line["messages"][1]["tool_calls"][0]["id"] == line["messages"][2]["tool_call_id"]
+
+
+def test_no_export_or_json_passes_a_terminal_control_and_markdown_says_what_was_replied_to(hermes, hermarium, tmp_path):
+    session, hostile = hermes.session("telegram", chat=("7", "Ana")), "\x1b[2J \x9b2J \u202e"
+    hermes.turn(session, f'[Replying to: "The lease"]\n\n{hostile}', "Fine.")
+    hermes.compress(session, "So far.", head=0, tail=1)
+    hermarium.run("export", "default", "--format", "markdown", "--out", tmp_path / "out")
+    [markdown] = [path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.md")]
+    shown, bundle = hermarium.run("show", session, "--json").stdout, hermarium.run("export", "default").stdout
+    assert not set("\x1b\x9b\u202e") & set(markdown + shown + bundle)
+    assert json.loads(shown)["messages"][0]["text"] == hostile
+    assert ("Replying to: The lease" in markdown, "**Summary of earlier turns**" in markdown) == (True, True)

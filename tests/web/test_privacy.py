@@ -4,13 +4,12 @@ import time
 from types import SimpleNamespace
 
 import pytest
-import segno
 from playwright.sync_api import expect
 
 from hermarium.ops.tokens import create_token
 from hermarium.vault.owner.tokens import remove_token
 from tests.support import JUNE_22
-from tests.support.pages import JUNE_22_PAGE, crawl, links_in, text_of
+from tests.support.pages import JUNE_22_PAGE, crawl, links_in
 
 HOSTILE = """"><img src=x onerror=alert(1)><pwn>"""
 
@@ -91,13 +90,6 @@ def test_a_limited_reader_learns_nothing_from_changes_elsewhere(two_bots, reader
     two_bots.turn(two_bots.session(), "more", "yes")
     hermarium.run("sync")
     assert client.get("/api/changes").json() == before == {**before, "progress": None, "failure": None}
-
-
-def test_the_qr_code_holds_the_callers_own_token(reader, hermarium, app):
-    assert "HOST=0.0.0.0" in text_of(app().get("/phone"))
-    hermarium.configure(public_url="https://bots.example.com/")
-    expected = segno.make_qr(f"https://bots.example.com/?token={reader}").svg_data_uri(scale=6, light="white")
-    assert expected.replace("'", "&#39;") in app(reader).get("/phone").text
 
 
 def test_an_open_page_ends_when_its_token_is_revoked(reader, hermarium, vault, browse):

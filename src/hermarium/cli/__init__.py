@@ -16,7 +16,7 @@ _FAMILIES = {
     "connect": "connect",
     "mcp": "mcp",
     "remote": "push token",
-    "ops": "doctor check forget backup service",
+    "ops": "doctor check secrets forget backup service",
 }
 _MODULE_OF = {command: family for family, commands in _FAMILIES.items() for command in commands.split()}
 

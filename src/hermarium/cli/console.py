@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 import shutil
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from hermarium.codec import dumps
+from hermarium.codec import dumps, harmless, harmless_json
 from hermarium.errors import BadRequest, HermariumError
 from hermarium.model import Problem, SyncReport
 from hermarium.redact import mask
@@ -25,14 +24,7 @@ if TYPE_CHECKING:  # The vault is slow to import, so it waits until a command as
 
 T = TypeVar("T")
 
-# Control codes and bidirectional overrides would let a transcript drive or disguise the terminal.
-_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
 bot_option = click.option("--bot", metavar="BOT", help="Only this bot.")
-
-
-def harmless(text: object) -> str:
-    return _UNSAFE.sub("\ufffd", str(text).replace("\r\n", "\n"))
 
 
 class Console:
@@ -69,7 +61,7 @@ class Console:
         """Print the command's one result."""
         self.answered = True
         if self.as_json:
-            click.echo(dumps(value).encode())
+            click.echo(harmless_json(dumps(value)).encode())
         else:
             render(value)
 
@@ -152,7 +144,7 @@ def with_console(function: Callable[..., None]) -> Callable[..., None]:
                 console.fail(str(error))
                 status = 2 if isinstance(error, BadRequest) else 1
                 if as_json and not console.answered:
-                    click.echo(dumps({"error": mask(str(error))}).encode())
+                    click.echo(harmless_json(dumps({"error": mask(str(error))})).encode())
         if console.failed:
             sys.exit(status)
 

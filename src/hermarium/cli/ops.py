@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from hermarium.cli.console import Console, with_console
+from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.history.links import sign_in
 from hermarium.ops import backup as backing_up
 from hermarium.ops import check as checking
 from hermarium.ops import forget as forgetting
 from hermarium.ops.doctor import Finding, examine
+from hermarium.ops.secrets import FoundSecret, secrets_in_history
 from hermarium.ops.service import Status, service_for
 from hermarium.ops.tokens import stored_token
 
@@ -36,7 +37,7 @@ def doctor(console: Console) -> None:
 
 
 @click.command()
-@click.option("--rebuild", is_flag=True, help="First rebuild the search index and the daily counts.")
+@click.option("--rebuild", is_flag=True, help="First derive every message again from the kept rows, and index it.")
 @with_console
 def check(console: Console, rebuild: bool) -> None:
     """Verify the vault's records, files and search index.
@@ -90,6 +91,28 @@ def forget(
     console.answer(
         forgetting.forget(console.vault, message=message, session=session, before=day, bot=bot, confirm=confirm), render
     )
+
+
+@click.command()
+@bot_option
+@with_console
+def secrets(console: Console, bot: str | None) -> None:
+    """List the passwords, keys and tokens in the history, masked, with the messages that hold them.
+
+    Example: hermarium secrets --bot piccolo
+    """
+
+    def render(found: list[FoundSecret]) -> None:
+        rows = [
+            (each.kind, each.masked, at.bot, at.session, at.part, at.message) for each in found for at in each.places
+        ]
+        if rows:
+            console.table(["Kind", "Secret", "Bot", "Session", "In", "Message"], rows)
+        advice = "Change each of them, then remove it with `hermarium forget --message ID --confirm`."
+        console.say(advice if rows else "No secret was found.")
+
+    with console.read() as view:
+        console.answer(secrets_in_history(view, bot), render)
 
 
 @click.group()

@@ -77,20 +77,40 @@ def create(console: Console, name: str, bots: tuple[str, ...], pushes: bool, mac
 @token.command("list")
 @with_console
 def list_tokens(console: Console) -> None:
-    """List the tokens, without their secrets.
+    """List the tokens and the signed-in browsers, without their secrets.
 
     Example: hermarium token list
     """
     found = tokens.list_tokens(console.vault)
-    rows = [(t.name, "push" if t.pushes else "read", ", ".join(t.bots) or None, t.machine, t.created_at) for t in found]
+    rows = [
+        (
+            each.name,
+            f"as {each.signed_in_with}" if each.device else "push" if each.pushes else "read",
+            ", ".join(each.bots) or None,
+            each.device or each.machine,
+            each.created_at,
+        )
+        for each in found
+    ]
     console.answer(found, lambda _: console.table(["Name", "May", "Bots", "Machine", "Created"], rows))
+
+
+@token.command()
+@with_console
+def rotate(console: Console) -> None:
+    """Replace the owner's token and print the new one. A running server follows at once.
+
+    Example: hermarium token rotate
+    """
+    secret = tokens.change_owner_token(console.vault)
+    console.answer({"token": secret}, lambda _: console.say(secret))
 
 
 @token.command()
 @click.argument("name")
 @with_console
 def revoke(console: Console, name: str) -> None:
-    """End a token at once.
+    """End a token, or a browser's sign-in, at once.
 
     Example: hermarium token revoke laptop
     """

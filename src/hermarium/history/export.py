@@ -10,11 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hermarium import days
-from hermarium.codec import dumps, json_object
+from hermarium.codec import dumps, harmless_json, json_object
 from hermarium.errors import NotFound
 from hermarium.history.bundle import bundle_json
+from hermarium.history.calendar import Filter
 from hermarium.history.threads import ThreadEntry, conversation, entries_of
-from hermarium.model import File
+from hermarium.model import File, Lane
 from hermarium.redact import mask, mask_data
 from hermarium.vault import View
 from hermarium.vault.queries import files as file_queries
@@ -23,7 +24,7 @@ from hermarium.vault.queries.bots import StoredBot, find_bot
 from hermarium.vault.queries.sessions import StoredSession, recent_sessions
 from hermarium.vault.sql import in_groups
 
-Format = Literal["bundle", "markdown", "html"]
+Format = Literal["bundle", "markdown", "html", "jsonl"]
 
 _AT_ONCE = 500  # Messages in memory.
 
@@ -35,13 +36,17 @@ class Selection(Struct, kw_only=True):
     chain: list[StoredSession]  # Empty unless one conversation was chosen.
     messages: dict[date, list[int]]
     files: list[File]
+    whole: bool  # Sessions in which nothing was said are in it too.
 
     @property
     def name(self) -> str:
         return " ".join(map(str, filter(None, [self.bot.id, self.chain and self.chain[0].id, self.day])))
 
 
-def select_history(view: View, bot_name: str, day: date | None = None, session: str | None = None) -> Selection:
+def select_history(
+    view: View, bot_name: str, day: date | None = None, session: str | None = None, only: Filter | None = None
+) -> Selection:
+    """`only` is the filter of a day's page. Without it, every chat and background run is in."""
     bot = find_bot(view, bot_name)
     since, until = (days.start_of(day, view.zone), days.end_of(day, view.zone)) if day else (-1e15, 1e15)
     of_files = [*file_queries.matching(view, bot.row_id), *file_queries.in_period(view, since, until)]
@@ -51,10 +56,16 @@ def select_history(view: View, bot_name: str, day: date | None = None, session: 
         of_files += file_queries.of_sessions(view, whole.chain)
     else:
         of_messages = list(threads.of_days(view, bot.row_id, since, until))
+    of_messages += threads.of_lane(view, *only) if only else []
     messages = defaultdict[date, list[int]](list)
     for row_id, at in threads.ids_and_times(view, of_messages):
         messages[days.day_of(at, view.zone)].append(row_id)
     files = records.files_where(view, *of_files)
+    if only:
+        admitted = {
+            each.id for each in recent_sessions(view, bot_id=bot.row_id, background=True) if _admits(only, each)
+        }
+        files = [file for file in files if file.session in admitted]
     if day and not messages and not files:
         raise NotFound(f"Nothing was said with {bot.name} on {day}.")
     return Selection(
@@ -64,15 +75,25 @@ def select_history(view: View, bot_name: str, day: date | None = None, session: 
         chain=whole.chain if whole else [],
         messages=dict(sorted(messages.items())),
         files=files,
+        whole=not (day or only),
     )
+
+
+def filter_of(lane: Lane | None, channel: str | None, chat: str | None) -> Filter | None:
+    return Filter(lane or "chat", channel or None, chat or None) if lane or channel or chat else None
+
+
+def _admits(only: Filter, session: StoredSession) -> bool:
+    chat = session.chat.id if session.chat else None
+    return session.lane == only.lane and only.channel in (None, session.channel) and only.chat in (None, chat)
 
 
 def write_bundle(view: View, selection: Selection, target: IO[bytes]) -> None:
     groups = in_groups(chain.from_iterable(selection.messages.values()), _AT_ONCE)
     messages = (message for ids in groups for message in records.messages_with_ids(view, ids))
     sessions = selection.chain or recent_sessions(view, bot_id=selection.bot.row_id, background=True)
-    pieces = bundle_json(view, selection.bot.id, sessions, messages, selection.files, silent_sessions=not selection.day)
-    target.writelines(map(str.encode, pieces))
+    pieces = bundle_json(view, selection.bot.id, sessions, messages, selection.files, silent_sessions=selection.whole)
+    target.writelines(harmless_json(piece).encode() for piece in pieces)
 
 
 def entries_on(view: View, selection: Selection, day: date) -> Iterator[ThreadEntry]:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from hermarium import days, disk
-from hermarium.codec import plain
+from hermarium.codec import harmless, plain
 from hermarium.errors import NotFound
 from hermarium.history.bundle import file_path, month_folder
 from hermarium.history.export import Format, Selection, entries_on
@@ -21,11 +21,17 @@ from hermarium.vault import View
 
 Tree = Iterable[tuple[str, Iterable[bytes]]]
 
-_FORBIDDEN = re.compile('[<>:"/\\\\|?*\0-\x1f\x7f\u202a-\u202e\u2066-\u2069]')
+_FORBIDDEN = re.compile('[<>:"/\\\\|?*\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]')
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)")
 _LONGEST_STEM, _LONGEST_SUFFIX = 100, 16  # Bytes, and characters.
 # What a Markdown viewer could run or fetch: HTML, images, and links to anything but the web.
 _ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[|\]\((?!https?://)|\]:")
+_NOTICES: dict[str | None, str] = {
+    "compaction": "Summary of earlier turns",
+    "brief": "Task for a subagent",
+    "cron": "Scheduled task",
+    "subagent": "Subagent's report",
+}
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>!#&|~]")
 
 
@@ -38,14 +44,14 @@ def safe_name(name: str) -> str:
 
 def file_name(selection: Selection, form: Format) -> str:
     """For an export that is one file."""
-    suffix = {"bundle": "json", "markdown": "zip", "html": "html"}[form]
+    suffix = {"bundle": "json", "markdown": "zip", "html": "html", "jsonl": "jsonl"}[form]
     return safe_name(f"{selection.name}.{suffix}")
 
 
 def markdown_tree(view: View, selection: Selection, on_lost: Callable[[str], None]) -> Tree:
     """Each path and its bytes. A file whose bytes the vault has lost is named to `on_lost`, and the rest go on."""
     paths: dict[str, str] = {}
-    taken: set[str] = set()
+    taken: dict[str, int] = {}
     for file in selection.files:
         if file.sha256:
             try:
@@ -58,7 +64,7 @@ def markdown_tree(view: View, selection: Selection, on_lost: Callable[[str], Non
             yield paths[file.id], content
     for day in selection.messages:
         path = f"Conversation History/{month_folder(day)}/Conversation - {day:%d-%m-%Y}.md"
-        yield path, (plain(f"{block}\n\n").encode() for block in _transcript(view, selection, day, paths))
+        yield path, (harmless(f"{block}\n\n").encode() for block in _transcript(view, selection, day, paths))
 
 
 def write_tree(tree: Tree, folder: Path) -> None:
@@ -78,13 +84,17 @@ def write_zip(tree: Tree, target: IO[bytes]) -> None:
                 file.writelines(content)
 
 
-def _unused(path: str, taken: set[str]) -> str:
-    """Windows and macOS take names that differ only in case or composition for one."""
-    candidate, number = PurePosixPath(path), 1
-    while (key := unicodedata.normalize("NFC", str(candidate)).casefold()) in taken:
-        number += 1
-        candidate = candidate.with_stem(f"{PurePosixPath(path).stem} ({number})")
-    taken.add(key)
+def _unused(path: str, taken: dict[str, int]) -> str:
+    """`taken` has the last number that was tried for each name. Windows and macOS ignore case and composition."""
+
+    def key(name: object) -> str:
+        return unicodedata.normalize("NFC", str(name)).casefold()
+
+    wanted = candidate = PurePosixPath(path)
+    while key(candidate) in taken:
+        taken[key(wanted)] += 1
+        candidate = wanted.with_stem(f"{wanted.stem} ({taken[key(wanted)]})")
+    taken[key(candidate)] = 1
     return str(candidate)
 
 
@@ -96,15 +106,19 @@ def _transcript(view: View, selection: Selection, day: date, paths: Mapping[str,
             place = [session.title or session.id, session.channel, session.chat and session.chat.name]
             yield f"## {' · '.join(_literal(part) for part in place if part)}"
         message = entry.message
-        author = {"human": message.sender or "Human", "bot": selection.bot.name}.get(message.role, message.kind)
+        author = {"human": message.sender or "Human", "bot": selection.bot.name}.get(message.role) or _NOTICES.get(
+            message.kind
+        )
         marks = " (undone)" * (message.state == "undone") + " (gone from its source)" * message.gone
-        yield f"**{_literal(author or 'notice')}** · {datetime.fromtimestamp(message.at, view.zone):%H:%M}{marks}"
+        yield f"**{_literal(author or 'Notice')}** · {datetime.fromtimestamp(message.at, view.zone):%H:%M}{marks}"
         yield from _body(entry, paths)
         if entry.ends_compacted:
             yield "*The context was compressed here.*"
 
 
 def _body(entry: ThreadEntry, paths: Mapping[str, str]) -> Iterator[str]:
+    if entry.message.reply_to:
+        yield f"*Replying to: {_literal(entry.message.reply_to)}*"
     if entry.message.text:
         yield _quoted(entry.message.text)
     items = [f"- Tool: {_literal(call.name)}{' (failed)' * call.failed}" for call in entry.message.tool_calls]

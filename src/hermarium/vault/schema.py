@@ -347,6 +347,16 @@ tokens = _table(
     Column("bots", Text),  # A reader's bot ids, as JSON.
 )
 
+# A signed-in browser. It may do what the token with the hash `granted_by` may, for as long as that one stands.
+devices = _table(
+    "devices",
+    "owner",
+    _key("name", Text),
+    Column("sha256", Text, nullable=False, unique=True),
+    *_required(Text, "granted_by", "label"),
+    *_required(Double, "created_at"),
+)
+
 # The blobs that a pusher has shown it has. Knowing a hash must not be enough to claim another machine's file.
 uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text))
 

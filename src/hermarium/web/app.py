@@ -14,7 +14,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from hermarium.errors import HermariumError
-from hermarium.ops.tokens import owner_token
 from hermarium.sync import last_synced
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
@@ -22,6 +21,7 @@ from hermarium.web import routes
 from hermarium.web.errors import on_bad_parameter, on_failure, on_no_route
 from hermarium.web.guard import Guard
 from hermarium.web.responses import COMPONENTS
+from hermarium.web.sign_in import SignIn
 
 
 class _App(FastAPI):
@@ -52,5 +52,6 @@ def create_app(vault: Vault, follower: Follower | None = None) -> FastAPI:
     app.add_exception_handler(HermariumError, on_failure)
     app.exception_handler(HTTPException)(on_no_route)
     app.exception_handler(RequestValidationError)(on_bad_parameter)
-    app.add_middleware(Guard, vault=vault, token=owner_token(vault))
+    app.state.sign_in = SignIn(vault)
+    app.add_middleware(Guard, vault=vault, sign_in=app.state.sign_in)
     return app

@@ -17,7 +17,7 @@ _STATUS = {BadRequest: 400, Forbidden: 403, NotFound: 404, TooLarge: 413, VaultE
 
 
 def error_response(request: Request, status: int, message: str) -> Response:
-    if _wants_page(request):
+    if wants_page(request):
         return render(request, "error.html", status=status, code=status, message=message)
     return Json({"error": message}, status)
 
@@ -28,16 +28,16 @@ def on_failure(request: Request, error: Exception) -> Response:
 
 
 async def on_no_route(request: Request, error: HTTPException) -> Response:
-    if _wants_page(request) and error.status_code >= 400:
+    if wants_page(request) and error.status_code >= 400:
         return error_response(request, error.status_code, error.detail)
     return await http_exception_handler(request, error)
 
 
 async def on_bad_parameter(request: Request, error: RequestValidationError) -> Response:
-    if _wants_page(request):
+    if wants_page(request):
         return error_response(request, 400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()))
     return await request_validation_exception_handler(request, error)
 
 
-def _wants_page(request: Request) -> bool:
+def wants_page(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")

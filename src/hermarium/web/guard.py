@@ -1,19 +1,18 @@
 """Stands before every route: checks Host and Origin, signs the caller in, and sets the content policy."""
 
-import hashlib
 import ipaddress
 import platform
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hermarium.ops.tokens import authenticate
 from hermarium.vault import Vault, VaultError
 from hermarium.web.errors import error_response
+from hermarium.web.sign_in import SignIn
 
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
@@ -26,21 +25,17 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_COOKIE_LIFE = 400 * 86_400  # The longest that browsers allow.
-_SIGN_IN = "Open the link that `hermarium serve` printed, or send a token as `Authorization: Bearer`."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, vault: Vault, token: str) -> None:
-        self._app, self._vault, self._token = app, vault, token
+    def __init__(self, app: ASGIApp, vault: Vault, sign_in: SignIn) -> None:
+        self._app, self._signing_in = app, sign_in
         settings = vault.settings
         self._public = urlsplit(settings.public_url or "")
         self._listens_widely = settings.host not in ("127.0.0.1", "localhost", "::1")
         names = [platform.node(), f"{platform.node()}.local"] if self._listens_widely else []
         self._hosts = {name.lower() for name in ("localhost", "127.0.0.1", "::1", settings.host, *names)}
         self._hosts |= {self._public.hostname} if self._public.hostname else set()
-        # Browsers share cookies between ports, so two vaults on one machine need two names.
-        self._cookie = f"hermarium-{hashlib.sha256(vault.machine.encode()).hexdigest()[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -84,24 +79,4 @@ class Guard:
         path = request.scope["path"]
         if path == "/health" or path.startswith("/static/"):
             return None
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        linked = request.query_params.get("token") if request.method == "GET" else None
-        cookie = unquote(request.cookies.get(self._cookie, ""))
-        token = linked or (bearer.strip() if scheme.lower() == "bearer" else cookie)
-        request.state.token = token
-        request.state.scope = token and await run_in_threadpool(authenticate, self._vault, self._token, token)
-        if not request.state.scope:
-            refusal = error_response(request, 401, _SIGN_IN)
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            return refusal
-        if request.state.scope.pusher and not path.startswith("/api/bots/history"):
-            return error_response(request, 403, "This token may push, but not read.")
-        return self._remember(request, linked) if linked else None
-
-    def _remember(self, request: Request, token: str) -> Response:
-        """Move the token from the address, where history and logs would keep it, into a cookie."""
-        rest = request.url.remove_query_params("token").query
-        response = RedirectResponse(f"/{quote(request.scope['path'].lstrip('/'))}{'?' * bool(rest)}{rest}", 303)
-        behind_tls = self._public.scheme == "https" and self._public.hostname == request.url.hostname
-        response.set_cookie(self._cookie, quote(token), _COOKIE_LIFE, secure=behind_tls, httponly=True, samesite="lax")
-        return response
+        return await run_in_threadpool(self._signing_in.admit, request)

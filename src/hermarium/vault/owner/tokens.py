@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select, update
 from hermarium.codec import dumps, loads, to_bytes
 from hermarium.errors import BadRequest, Forbidden, NotFound
 from hermarium.vault import Scope, Transaction, Vault
-from hermarium.vault.schema import bots, tokens, uploads
+from hermarium.vault.schema import bots, devices, tokens, uploads
 
 
 def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | None, machine: str | None) -> None:
@@ -24,8 +24,12 @@ def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | Non
 
 def remove_token(vault: Vault, name: str) -> None:
     with vault.write() as transaction:
-        if not transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount:
-            raise NotFound(f"There is no token named {name!r}.")
+        granted = select(tokens.c.sha256).where(tokens.c.name == name)
+        removed = transaction.execute(
+            delete(devices).where((devices.c.name == name) | devices.c.granted_by.in_(granted))
+        )
+        if not (removed.rowcount + transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount):
+            raise NotFound(f"There is no token or device named {name!r}.")
         transaction.delete(uploads.c.token, [name])
 
 
@@ -34,12 +38,31 @@ def stored_tokens(vault: Vault) -> Sequence[Any]:
         return connection.execute(select(tokens).order_by(tokens.c.name)).all()
 
 
-def scope_of_token(vault: Vault, secret: str) -> Scope | None:
+def token_with_hash(vault: Vault, sha256: str) -> tuple[str, Scope] | None:
+    """Its name and its rights."""
     with vault.reporting_failures(), vault.backend.reading() as connection:
-        token = connection.execute(select(tokens).where(tokens.c.sha256 == hashed(secret))).first()
+        token = connection.execute(select(tokens).where(tokens.c.sha256 == sha256)).first()
     if token is None:
         return None
-    return Scope(frozenset(loads(token.bots)), pusher=token.name if token.pushes else None)
+    return token.name, Scope(frozenset(loads(token.bots)), pusher=token.name if token.pushes else None)
+
+
+def scope_of_token(vault: Vault, secret: str) -> Scope | None:
+    found = token_with_hash(vault, hashed(secret))
+    return found[1] if found else None
+
+
+def add_device(vault: Vault, name: str, secret: str, granted_by: str, label: str) -> None:
+    with vault.write() as transaction:
+        values = {"name": name, "sha256": hashed(secret), "granted_by": granted_by, "label": label}
+        transaction.execute(insert(devices).values(created_at=time.time(), **values))
+
+
+def stored_devices(vault: Vault, sha256: str | None = None) -> Sequence[Any]:
+    """All of them, oldest first, or the one with that hash."""
+    query = select(devices).order_by(devices.c.created_at)
+    with vault.reporting_failures(), vault.backend.reading() as connection:
+        return connection.execute(query.where(devices.c.sha256 == sha256) if sha256 else query).all()
 
 
 def claim_machine(transaction: Transaction, scope: Scope, machine: str) -> None:

@@ -4,14 +4,15 @@ Each function takes sessions as a mapping from row id to public id, and answers 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from sqlalchemy import ColumnElement, select
 
-from hermarium.model import File, Link, Observation, Row, RowLinks
-from hermarium.vault.queries.records import files_where
+from hermarium.model import File, Link, Message, Observation, Row, RowLinks
+from hermarium.vault.queries.records import files_where, messages_with_ids
 from hermarium.vault.scope import View
+from hermarium.vault.sql import in_groups
 
 Sessions = Mapping[int, str]
 
@@ -64,3 +65,19 @@ def links_of(view: View, sessions: Sessions, first: int = 0) -> defaultdict[str,
 
 def withheld_files(view: View) -> list[File]:
     return files_where(view, view.files.c.withheld)
+
+
+def sessions_of_messages(view: View, ids: Iterable[int]) -> list[tuple[int, int]]:
+    """The row id of each message and of its session, in reading order."""
+    query = select(*view.messages.c["position", "id", "session_id"])
+    found = sorted(
+        tuple(row) for group in in_groups(ids) for row in view.all(query.where(view.messages.c.id.in_(group)))
+    )
+    return [(row_id, session_id) for _, row_id, session_id in found]
+
+
+def all_messages(view: View, bot_id: int) -> Iterator[Message]:
+    """A page at a time, so that they need not fit in memory."""
+    ids = view.values(select(view.messages.c.id).where(view.messages.c.bot_id == bot_id).order_by(view.messages.c.at))
+    for group in in_groups(ids, 1000):
+        yield from messages_with_ids(view, group)

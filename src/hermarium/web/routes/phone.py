@@ -2,11 +2,11 @@
 
 import ipaddress
 import socket
-from urllib.parse import quote
 
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from hermarium.ops.sign_in import CODE_MINUTES
 from hermarium.web.context import Caller
 from hermarium.web.pages import render
 
@@ -19,13 +19,12 @@ _EVERYWHERE = ("0.0.0.0", "::")
 def phone(caller: Caller) -> Response:
     import segno
 
-    # The caller's own token: a limited reader must not be handed the owner's.
-    token = quote(caller.request.state.token, safe="")
+    code = caller.request.app.state.sign_in.codes.issue(caller.request.state.identity)
     codes = {
-        address: segno.make_qr(f"{address}/?token={token}").svg_data_uri(scale=6, light="white")
+        address: segno.make_qr(f"{address}/?code={code}").svg_data_uri(scale=6, light="white")
         for address in _addresses(caller)
     }
-    return render(caller.request, "history/phone.html", codes=codes)
+    return render(caller.request, "history/phone.html", codes=codes, minutes=CODE_MINUTES)
 
 
 def _addresses(caller: Caller) -> list[str]:
