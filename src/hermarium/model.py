@@ -68,6 +68,8 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     cost_estimated: bool = True
     first_at: Time | None = None  # When the model was first and last used, where the harness says.
     last_at: Time | None = None
+    cache_write_1h: Count | None = None  # The part of `cache_write` that is kept for an hour, at a higher price.
+    speed: str | None = None  # A mode with prices of its own, such as "fast".
 
 
 class Session(Struct, kw_only=True, omit_defaults=True):
@@ -245,9 +247,10 @@ class Tombstone(Struct, frozen=True):
     """What the owner had forgotten, and must never come back.
 
     `calls` are those captured in a session. A `retracted` message was captured, and has given way to its stored twin.
+    `memory` names a line of a memory file or skill by its hash.
     """
 
-    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted"]
+    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted", "memory"]
     target: Id
 
 
@@ -272,6 +275,58 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     parts: list[Part] = []
     calls: list[Call] = []
     message_marks: list[MessageMark] = []
+
+
+class CronJob(Struct, kw_only=True, omit_defaults=True):
+    """A scheduled job, as it was last seen."""
+
+    id: Id
+    name: Id
+    state: Literal["scheduled", "overdue", "paused", "completed", "deleted"]
+    schedule: Id = ""
+    next_run_at: Time | None = None
+    fields: str = "{}"  # The harness's own record, as JSON.
+
+
+class CronRun(Struct, kw_only=True, omit_defaults=True):
+    """One run of a job. It is `unrecorded` if only its session was left when we first looked."""
+
+    job: Id
+    id: Id
+    at: Time
+    status: Literal["running", "completed", "failed", "unrecorded"]
+    ended_at: Time | None = None
+    session: Id | None = None
+    error: str | None = None
+    delivery_error: str | None = None  # Empty if a delivery failed and the cause is lost.
+    output: str | None = None
+
+
+class MemoryVersion(Struct, omit_defaults=True):
+    """What a memory file or one of a bot's own skills held from a moment on."""
+
+    file: Id  # MEMORY.md, USER.md, SOUL.md or skills/NAME/PATH.
+    at: Time
+    text: str | None = None  # None once it was deleted.
+
+
+class Health(Struct, kw_only=True, omit_defaults=True):
+    """What a bot's home says of its gateway, and of the last request that its model refused."""
+
+    up_since: Time | None = None
+    down_since: Time | None = None
+    refused_at: Time | None = None
+    refused_session: Id | None = None
+    refusal: Id | None = None
+
+
+class HomeRecords(Struct, kw_only=True, omit_defaults=True):
+    """What a bot's home holds besides sessions. Each record replaces the one with its id."""
+
+    jobs: list[CronJob] = []
+    runs: list[CronRun] = []
+    versions: list[MemoryVersion] = []
+    health: Health | None = None
 
 
 class Charge(Struct, gc=False):

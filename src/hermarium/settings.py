@@ -115,6 +115,20 @@ class Price(Section):
     output: Amount
     cache_read: Amount | None = None
     cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None
+
+
+class Budget(Section):
+    """US dollars, for one bot or for all together."""
+
+    bot: str | None = None
+    day: Amount | None = None
+    month: Amount | None = None
+
+
+class Alerts(Section):
+    notify: list[str] = []  # Apprise addresses.
+    trusted_senders: list[str] = []
 
 
 class Llm(Section):
@@ -159,6 +173,8 @@ class Settings(Section):
     files: Files = field(default_factory=Files)
     vault: VaultSettings = field(default_factory=VaultSettings)
     prices: dict[str, Price] = {}
+    budgets: list[Budget] = []
+    alerts: Alerts = field(default_factory=Alerts)
     llm: Llm = field(default_factory=Llm)
     clustering: Clustering = field(default_factory=Clustering)
     archive: Archive = field(default_factory=Archive)

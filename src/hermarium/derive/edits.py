@@ -17,9 +17,10 @@ def with_earlier_versions(versions: Sequence[tuple[int, ParsedRow]]) -> tuple[Pa
     *earlier, (_, latest) = versions
     replaced: list[ParsedMessage] = []
     for digest, version in reversed(earlier):
-        # The first result of a call is the fullest, since a harness shortens old output.
-        first = {result.call_id: result for result in version.results}
-        latest.results = list(({result.call_id: result for result in latest.results} | first).values())
+        # The longest result of a call is the fullest, since a harness shortens old output.
+        by_length = sorted((*latest.results, *version.results), key=lambda result: len(result.text))
+        fullest = {result.call_id: result for result in by_length}
+        latest.results = list(({result.call_id: result for result in latest.results} | fullest).values())
         for old in reversed(version.says):
             if heir := next((said for said in (*latest.says, *replaced) if _goes_on_from(said, old)), None):
                 _carry_over(old, heir)

@@ -77,7 +77,7 @@ class _Derivation:
         contexts = Contexts(session, parent_rows, self._evidence, replays=self._replays)
         checkpoints = CheckpointFinder(start, replays=self._replays, inherits=bool(parent_rows))
         self._remembers = self._replays or not source.streamed
-        charges: dict[object, Charge] = {}
+        charges: dict[tuple[object, int], Charge] = {}
         flaws = {}
         builder.begin(session.id, start.position if start else 0, gone=session.gone)
         for reading, verdicts in _judged(readings, None if start else contexts):
@@ -87,11 +87,9 @@ class _Derivation:
             if parsed.flaw:
                 flaws[row.number] = parsed.flaw
             if parsed.spent and not any(link.copy for link in row.links):
-                at = parsed.spent_at or row.at
-                charge = charges.setdefault(
-                    parsed.spent_id or row.number, Charge(session.id, row.number, at, parsed.spent)
-                )
-                charge.usage = parsed.spent
+                for place, usage in enumerate((parsed.spent, *parsed.consulted)):
+                    charge = Charge(session.id, row.number, parsed.spent_at or row.at, usage)
+                    charges.setdefault((parsed.spent_id or row.number, place), charge).usage = usage
             if reading.replaced:
                 self._replaced.update(said.message.id for said in reading.replaced)
             if self._remembers and row.links:

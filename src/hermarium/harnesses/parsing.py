@@ -50,6 +50,7 @@ class ParsedRow(Struct, gc=False):
     absorbed: Sequence[str] = ()  # The uids of the rows that were joined into this one.
     call_uids: dict[str, str] | None = None  # By call id.
     spent: Usage | None = None  # What a model call used. Of rows with one `spent_id`, the last counts.
+    consulted: Sequence[Usage] = ()  # What other models used within that call, such as an advisor.
     spent_id: str | None = None
     spent_at: float | None = None
     flaw: str | None = None  # What was odd about the row.

@@ -23,6 +23,7 @@ class SessionSummary(Struct, kw_only=True):
     bot: str
     channel: str
     title: str | None
+    label: str | None
     parent: str | None
     relation: Relation | None
     gone: bool

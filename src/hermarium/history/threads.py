@@ -61,7 +61,7 @@ class Conversation(Struct, kw_only=True):
 
     @property
     def title(self) -> str | None:
-        return next((session.title for session in self.chain if session.title), None)
+        return next((session.title for session in self.chain if session.title), self.chain[0].label)
 
 
 def day_thread(view: View, bot_id: int, day: date, wanted: Filter | None, window: Window) -> tuple[Thread, Filter]:

@@ -45,6 +45,8 @@ class Recorder:
             self.add(row, remember=False)
             return True
         self._awaited.discard((row.key, row.at))
+        if row.inherited and not all(each.inherited for each in (known.row, *known.earlier)):
+            row.digest = checksum(f"{row.digest} inherited")  # A better reader has found it to be a copy.
         edited = self.add_version(known, row)
         self.observe(known, row.digest, row.status, gone=False, next_row=self.first_new)
         return edited

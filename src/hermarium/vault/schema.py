@@ -70,6 +70,8 @@ def _usage() -> list[Column[Any]]:
         Column("cost", Double),
         Column("cost_estimated", Boolean),
         *_optional(Double, "first_at", "last_at"),
+        Column("cache_write_1h", Whole),
+        Column("speed", Text),
     ]
 
 
@@ -96,7 +98,7 @@ bots = _table(
     *_required(Text, "alias", "machine", "machine_name", "harness", "profile", "home"),
     *_optional(Text, "model", "provider", "name", "avatar", "options"),
     Column("derived_with", Text),  # The versions and options that its messages were derived with.
-    *_optional(Text, "stamp", "memo", "audited"),  # Where sync stands with the source.
+    *_optional(Text, "stamp", "home_stamp", "memo", "audited"),  # Where sync stands with the source.
     Column("pushed", Text),  # Where the bot's own machine stands with pushing it here.
     *_required(Whole, "seq"),
 )
@@ -290,6 +292,52 @@ parts = _table(
     sqlite_with_rowid=False,
 )
 
+cron_jobs = _table(
+    "cron_jobs",
+    "kept",
+    _key("bot_id"),
+    _key("id", Text),
+    *_required(Whole, "seq"),
+    *_required(Text, "name", "state", "schedule"),
+    Column("next_run_at", Double),
+    Column("fields", Packed),
+)
+
+cron_runs = _table(
+    "cron_runs",
+    "kept",
+    _key("bot_id"),
+    _key("job", Text),
+    _key("at", Double),
+    _key("id", Text),
+    *_required(Whole, "seq"),
+    *_required(Text, "status"),
+    Column("ended_at", Double),
+    Column("session", Text),
+    *_optional(Packed, "error", "delivery_error", "output"),
+    Index("cron_runs_by_session", "session"),
+    sqlite_with_rowid=False,
+)
+
+memory_versions = _table(
+    "memory_versions",
+    "kept",
+    _id(),
+    *_required(Whole, "bot_id", "seq"),
+    *_required(Text, "file"),
+    *_required(Double, "at"),
+    Column("text", Packed),
+    Index("memory_versions_in_order", "bot_id", "file", "at", unique=True),
+)
+
+health = _table(
+    "health",
+    "state",
+    _key("bot_id"),
+    *_optional(Double, "up_since", "down_since", "refused_at"),
+    *_optional(Text, "refused_session", "refusal"),
+)
+
 # What people and the bot said in a session in one quarter of an hour. `replies` counts the bot's model calls.
 activity = _table(
     "activity",
@@ -332,6 +380,8 @@ old_ids = _table(
 tombstones = _table(
     "tombstones", "owner", _key("bot_id"), _key("kind", Text), _key("target", Text), *_required(Whole, "seq")
 )
+
+dismissed_alerts = _table("dismissed_alerts", "owner", _key("alert", Text))
 
 # Blobs of forgotten files, until they have been deleted. An empty hash stands for texts alone.
 unswept = _table("unswept", "state", _key("sha256", Text))

@@ -62,10 +62,19 @@ class View:
         self.old_ids = self._visible(schema.old_ids)
         self.calls = self._visible(schema.calls)
         self.parts = self._visible(schema.parts)
+        self.cron_jobs = self._visible(schema.cron_jobs)
+        self.cron_runs = self._visible(schema.cron_runs)
+        self.health = self._visible(schema.health)
         self.activity = self._visible(schema.activity)
         self.chunks = self._visible(schema.chunks)
         self.merges = self._visible(schema.merges)
         self.tombstones = self._visible(schema.tombstones)
+
+    @property
+    def memory_versions(self) -> FromClause:
+        """All of a bot's chats share its memory, so it is the owner's alone."""
+        self.scope.require_owner()
+        return schema.memory_versions
 
     def _visible(self, table: Table) -> FromClause:
         return table if self.scope.bots is None else _only(table, self.scope.bots)

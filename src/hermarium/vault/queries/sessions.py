@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Integer, Select, case, exists, func, selec
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, NotFound
 from hermarium.model import Chat, Lane, Relation, Session
+from hermarium.vault.queries.labels import labels_of
 from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import chat_of, sessions_where
 from hermarium.vault.scope import View
@@ -21,6 +22,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     bot: str
     chat: Chat | None
     merged_into: str | None  # The session that tidy wrote in this one's place.
+    label: str | None  # What to call it: the title, or else how it begins.
     bot_id: int
     lane: Lane
     channel: str
@@ -51,7 +53,9 @@ def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int |
     """Most recently active first."""
     sessions = view.sessions
     query = _described(view).where(*conditions).order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit)
-    plain_fields = StoredSession.__struct_fields__[5:]
+    plain_fields = StoredSession.__struct_fields__[6:]
+    found = view.all(query)
+    labels = labels_of(view, (row.id for row in found if not row.title))
     return [
         StoredSession(
             row_id=row.id,
@@ -59,9 +63,10 @@ def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int |
             bot=row.alias,
             chat=chat_of(row),
             merged_into=row.merged_into,
+            label=row.title or labels.get(row.id),
             **{name: getattr(row, name) for name in plain_fields},
         )
-        for row in view.all(query)
+        for row in found
     ]
 
 

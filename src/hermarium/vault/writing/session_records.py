@@ -43,9 +43,11 @@ def _updated(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     return new | {name: new[name] or old[name] for name in _NEVER_UNSET} | dict(zip(_LINK, link, strict=True))
 
 
-def retire_usage(transaction: Transaction, new: Columns, stored: Mapping[str, int], read: Collection[str]) -> None:
+def retire_usage(
+    transaction: Transaction, totalled: Iterable[str], stored: Mapping[str, int], read: Collection[str]
+) -> None:
     """Make room for new totals. Those that a harness reported before are kept, since they say when it spent what."""
-    replaced = {uid: stored[uid] for uid in new["session_id"] if uid in stored}
+    replaced = {uid: stored[uid] for uid in totalled if uid in stored}
     earlier = select(usage.c.bot_id, usage.c.session_id, sessions.c.last_at, *usage.c[USAGE_COLUMNS])
     earlier = earlier.join(sessions, sessions.c.id == usage.c.session_id)
     noted = select(usage_history.c.at).where(

@@ -44,7 +44,8 @@ class _Writer:
         transaction, packed, bot_id, sessions = self._transaction, self._packed, self._bot_id, self._sessions
         store_texts(transaction, packed.texts)
         session_records.write(transaction, bot_id, packed.sessions, sessions, self._stored)
-        session_records.retire_usage(transaction, packed.usage, self._stored, read=packed.sessions["uid"])
+        totalled = {*packed.usage["session_id"], *(each.session.id for each in packed.derived.sessions)}
+        session_records.retire_usage(transaction, totalled, self._stored, read=packed.sessions["uid"])
         self._insert(schema.usage, packed.usage)
         self._insert(schema.prompts, packed.prompts)
         self._insert(schema.rows, packed.rows)

@@ -1,0 +1,43 @@
+"""What a session is called: its title or, lacking one, the start of its first request and its project's folder."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import func, select
+
+from hermarium.codec import plain
+from hermarium.vault.scope import View
+from hermarium.vault.sql import in_groups
+
+_LONGEST = 70
+_CUT_WORD = re.compile(r"[!-~]*$")
+_HOME = re.compile(r"(?:\w:)?(?:[/\\](?:home|Users)[/\\][^/\\]+|/root|~)?[/\\]?")
+
+
+def labels_of(view: View, session_ids: Iterable[int]) -> dict[int, str]:
+    """By row id. A session with no title, request or folder has none."""
+    sessions, messages, labels = view.sessions, view.messages, {}
+    asked = (messages.c.role == "human") | messages.c.kind.in_(("brief", "cron"))
+    first: Any = select(messages.c.text).where(
+        messages.c.session_id == sessions.c.id, asked, sessions.c.title.is_(None)
+    )
+    first = first.where(func.length(messages.c.text) > 1).order_by(messages.c.position).limit(1)
+    query = select(*sessions.c["id", "title", "cwd"], first.scalar_subquery().label("request"))
+    for group in in_groups(session_ids):
+        found = view.all(query.where(sessions.c.id.in_(group)))
+        texts = view.unpacker(row.request for row in found)
+        for row_id, title, cwd, request in found:
+            if label := title or " · ".join(filter(None, [_start_of(texts.text(request)), _folder_of(cwd or "")])):
+                labels[row_id] = label
+    return labels
+
+
+def _start_of(request: str) -> str:
+    """It is cut between words, since half a secret would no longer be masked."""
+    line = plain(" ".join(request[: 20 * _LONGEST].split()))
+    return line if len(line) <= _LONGEST else f"{_CUT_WORD.sub('', line[:_LONGEST]).rstrip()}…"
+
+
+def _folder_of(path: str) -> str:
+    return "" if _HOME.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
