@@ -24,6 +24,10 @@ class _Block(Struct):
     verdicts: list[Verdict]
     left_behind: Sequence[Item] = ()
 
+    @property
+    def copies(self) -> int:
+        return sum(bool(verdict.originals) for verdict in self.verdicts)
+
 
 class Aligner:
     """Judges a session's new rows in order, looking ahead only as far as a copy runs.
@@ -60,7 +64,7 @@ class Aligner:
         latest = self._started_at or max((at for _, at in list(self._by_time)[-4:]), default=0)
         upcoming = self._upcoming = Upcoming(items, latest)
         if self._inherited and upcoming.get(0):
-            block = max(map(self._opening, reversed(self._inherited)), key=lambda block: len(block.verdicts))
+            block = max(map(self._opening, reversed(self._inherited)), key=lambda block: block.copies)
             self._left_behind = block.left_behind if self._is_rewrite else ()
             yield from self._accept(block.verdicts, opens=True, held=() if self._is_rewrite else block.left_behind)
         while item := upcoming.get(0):

@@ -70,7 +70,7 @@ def _likeliest_run(upcoming: Upcoming, offset: int, context: Sequence[Item], fir
                 run.keep_sure()
                 if _is_chance(upcoming, offset, run):
                     continue
-            runs += [run] if run.steps else []
+            runs += [run] if run.steps and not _is_pieced_together(run) else []
     quickest = min((run.slowest for run in runs), default=0.0)
 
     def likelihood(run: Run) -> tuple[int, ...]:
@@ -89,3 +89,9 @@ def _is_chance(upcoming: Upcoming, offset: int, run: Run) -> bool:
         return False
     last = offset + len(run.steps) - 1
     return upcoming.is_in_burst(last) and upcoming[last + 1].kind != "notice"
+
+
+def _is_pieced_together(run: Run) -> bool:
+    """Two rows with new times, such as "ok" and "Done.", that match only if what stood between them is passed over."""
+    copied = sum(len(step.originals) for step in run.steps)
+    return len(run.steps) == 2 and not run.same_times and run.end - run.start > copied

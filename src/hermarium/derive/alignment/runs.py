@@ -151,7 +151,16 @@ def follow(
         run.steps.append(Step(originals, place, same_time, same_time or old or swift))
     run.slowest = burst.slowest
     run.keep(len(run.steps))
+    if run.steps and _was_asked_again(upcoming, offset + len(run.steps) - 1, context, run.steps[-1]):
+        run.keep(len(run.steps) - 1)
     return run
+
+
+def _was_asked_again(upcoming: Upcoming, index: int, context: Sequence[Item], last: Step) -> bool:
+    """A copy that ends with a prompt and goes on with another reply holds a /retry that no sync saw."""
+    if last.same_time or upcoming[index].kind != "human" or last.end >= len(context) or not upcoming.is_in_burst(index):
+        return False
+    return context[last.end].kind in ("bot", "call") and upcoming[index + 1].kind in ("bot", "call")
 
 
 def _was_passed(context: Sequence[Item], place: int, item: Item) -> bool:
