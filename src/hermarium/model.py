@@ -68,6 +68,7 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     cost_estimated: bool = True
     first_at: Time | None = None  # When the model was first and last used, where the harness says.
     last_at: Time | None = None
+    task: str | None = None  # The side job that it went on, such as compression. None is the conversation itself.
     cache_write_1h: Count | None = None  # The part of `cache_write` that is kept for an hour, at a higher price.
     speed: str | None = None  # A mode with prices of its own, such as "fast".
 

@@ -12,7 +12,7 @@ _FAMILIES = {
     "usage": "usage",
     "trace": "trace capture",
     "discover": "discover",
-    "tidy": "cluster compact rename-titles dream restore purge-archive skill",
+    "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",
     "connect": "connect",
     "mcp": "mcp",
     "remote": "push token",

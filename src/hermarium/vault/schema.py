@@ -70,6 +70,7 @@ def _usage() -> list[Column[Any]]:
         Column("cost", Double),
         Column("cost_estimated", Boolean),
         *_optional(Double, "first_at", "last_at"),
+        Column("task", Text),
         Column("cache_write_1h", Whole),
         Column("speed", Text),
     ]

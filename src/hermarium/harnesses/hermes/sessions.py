@@ -11,7 +11,7 @@ from hermarium.harnesses.hermes.surfaces import channel_of
 from hermarium.harnesses.times import epoch
 from hermarium.model import Session, Usage
 
-_COUNTERS = {
+COUNTERS = {
     "calls": "api_call_count",
     "input": "input_tokens",
     "output": "output_tokens",
@@ -52,7 +52,7 @@ def session_of(
 def _usage(record: Mapping[str, Any], by_model: Sequence[Mapping[str, Any]]) -> list[Usage]:
     """The table by model began with 0.19, so an older session's counters may hold more than it does."""
     rest, main = _usage_of(record), [_usage_of(row) for row in by_model if not row.get("task")]
-    for name in _COUNTERS:
+    for name in COUNTERS:
         setattr(rest, name, max(getattr(rest, name) - sum(getattr(each, name) for each in main), 0))
     if main and rest.cost:
         remaining = rest.cost - sum(each.cost or 0 for each in main)
@@ -67,9 +67,10 @@ def _usage_of(record: Mapping[str, Any]) -> Usage:
         return value if isinstance(value, int | float) and 0 <= value < 1e15 else 0
 
     usage = Usage(model=str(record.get("model") or ""), provider=str(record.get("billing_provider") or ""))
-    for name, column in _COUNTERS.items():
+    for name, column in COUNTERS.items():
         setattr(usage, name, int(number(column)))
     usage.first_at, usage.last_at = epoch(record.get("first_seen")), epoch(record.get("last_seen"))
+    usage.task = str(record["task"]) if record.get("task") else None
     status = record.get("cost_status")
     if number("actual_cost_usd") or status == "included":
         usage.cost, usage.cost_estimated = float(number("actual_cost_usd")), False
