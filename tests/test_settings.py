@@ -20,6 +20,7 @@ def write(hermarium, content):
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("true", "yes").encode(),
+        CLEAN.replace("true", "false\nsources.aider.enabled: true").encode(),
         CLEAN.replace("true", '"True"  # why not').encode(),
     ],
 )
@@ -42,6 +43,10 @@ def test_a_file_reads_the_same_however_it_was_saved(hermarium, content):
         (b"timezone: Lisbon", "`timezone`"),
         (b"llm:\n\tmodel: x", "line 2"),
         (b"port: 1\nport: 2", "duplicate key"),
+        (b"sources: {hermes: {home: ~.hermes}}", "Did you mean ~/.hermes?"),
+        (b"sources: {generic: [{name: a, path: ., glob: /logs/*.json}]}", "a pattern below `path`"),
+        (b"llm: {backend: mock}", "one of none, openai_compatible"),
+        (b"llm.base_url: localhost", "begins with http://"),
         (b"- a list", "key: value"),
         ("bots: {default: {name: Inês}}".encode("cp1252"), "not UTF-8"),
     ],
@@ -62,3 +67,14 @@ def test_the_data_folder_is_private(hermes, hermarium):
     hermarium.folder.mkdir(0o755)
     hermarium.run("sync")
     assert hermarium.folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_name_that_looks_like_a_date_is_a_name(hermarium):
+    write(hermarium, b"bots: {default: {name: 2026-13-45}}")
+    assert load_settings(hermarium.folder).bots["default"].name == "2026-13-45"
+
+
+def test_a_mistyped_path_is_named_even_beside_a_source_that_works(hermes, hermarium):
+    hermarium.configure(sources={"codex": {"enabled": True, "home": "~/.codexx"}})
+    assert [each["source"] for each in hermarium.json("sync", status=1)["errors"]] == ["sources.codex.home"]
+    assert any(".codexx doesn't exist" in each["message"] for each in hermarium.json("doctor", status=1))

@@ -19,7 +19,7 @@ def write_durably(path: Path, content: bytes | Iterable[bytes]) -> None:
 
 
 def write_draft(folder: Path, content: bytes | Iterable[bytes]) -> Path:
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".draft-")
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=f".draft-{os.getpid()}-")
     try:
         with os.fdopen(descriptor, "wb") as draft:
             draft.writelines([content] if isinstance(content, bytes) else content)
@@ -29,6 +29,16 @@ def write_draft(folder: Path, content: bytes | Iterable[bytes]) -> Path:
         Path(name).unlink()
         raise
     return Path(name)
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Those whose process has died."""
+    for draft in folder.glob(".draft-*"):
+        import psutil
+
+        process = draft.name.split("-")[1]
+        if not (process.isdecimal() and psutil.pid_exists(int(process))):
+            draft.unlink(missing_ok=True)
 
 
 def publish(draft: Path, path: Path) -> None:

@@ -95,6 +95,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     usage: list[Usage] = []
     fields: str = "{}"  # The harness's own record, as JSON.
     hints: str = "{}"  # What else the reader saw that parsing needs, as JSON.
+    read_at: Time | None = None  # When its reader found it so.
 
     @property
     def original(self) -> str | None:
@@ -112,7 +113,7 @@ class Prompt(Struct):
 
 
 class ToolCall(Struct, omit_defaults=True):
-    id: Id
+    id: str  # LiteLLM puts Gemini's long signatures here.
     name: str
     arguments: str
     result: str | None = None
@@ -248,10 +249,10 @@ class Tombstone(Struct, frozen=True):
     """What the owner had forgotten, and must never come back.
 
     `calls` are those captured in a session. A `retracted` message was captured, and has given way to its stored twin.
-    `memory` names a line of a memory file or skill by its hash.
+    `memory` names a line of a memory file or skill by its hash, `title` a title, and `words` a message's text.
     """
 
-    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted", "memory"]
+    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted", "memory", "title", "words"]
     target: Id
 
 

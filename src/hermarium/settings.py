@@ -7,12 +7,12 @@ from collections.abc import Callable
 from datetime import tzinfo
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 from zoneinfo import ZoneInfo
 
 import msgspec
 import platformdirs
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, inspect
 
 from hermarium import disk
 from hermarium.errors import HermariumError
@@ -20,7 +20,17 @@ from hermarium.errors import HermariumError
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
-Address = Annotated[str, Meta(pattern=r"^https?://[^/\s]+")]
+Address = Annotated[
+    str, Meta(pattern=r"^https?://[^/\s]+", description="an address that begins with http:// or https://")
+]
+Glob = Annotated[
+    str,
+    Meta(
+        pattern=r"^(?![/\\~]|\w:|\.?$)(?!.*(?:[^/]\*\*|\*\*[^/]))",
+        description="a pattern below `path`, such as **/*.json",
+    ),
+]
+_YAML_DATE = "tag:yaml.org,2002:timestamp"
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -67,11 +77,11 @@ class AiderSource(SourceSettings):
 class GenericSource(SourceSettings, kw_only=True):
     """A harness described by configuration. A `*_key` is a dotted path; left out, the usual names are tried."""
 
-    name: Annotated[str, Meta(pattern=r"^\w[\w -]*$")]
+    name: Annotated[str, Meta(pattern=r"^\w[\w -]*$", description="made of letters, digits, spaces and hyphens")]
     path: Path
     enabled: bool = True
-    glob: str | None = None
-    messages_glob: str | None = None
+    glob: Glob | None = None
+    messages_glob: Glob | None = None
     id_key: str | None = None
     title_key: str | None = None
     cwd_key: str | None = None
@@ -101,11 +111,15 @@ class Files(Section):
 
 class VaultSettings(Section):
     url: str | None = None
-    blobs: Annotated[str, Meta(pattern=r"^s3://[^/]+")] | None = None
+    blobs: Annotated[str, Meta(pattern=r"^s3://[^/]+", description="an address such as s3://bucket")] | None = None
     s3_endpoint: Address | None = None
     s3_region: str | None = None
     s3_access_key_id: str | None = None
     s3_secret_access_key: str | None = None
+
+
+class Push(Section):
+    url: Address | None = None
 
 
 class Price(Section):
@@ -172,6 +186,7 @@ class Settings(Section):
     sources: Sources = field(default_factory=Sources)
     files: Files = field(default_factory=Files)
     vault: VaultSettings = field(default_factory=VaultSettings)
+    push: Push = field(default_factory=Push)
     prices: dict[str, Price] = {}
     budgets: list[Budget] = []
     alerts: Alerts = field(default_factory=Alerts)
@@ -187,7 +202,7 @@ class Settings(Section):
 
 def data_folder() -> Path:
     chosen = os.environ.get("HERMARIUM_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("hermarium", False)
+    return Path(Path(chosen).expanduser()).absolute() if chosen else platformdirs.user_data_path("hermarium", False)
 
 
 def load_settings(folder: Path) -> Settings:
@@ -195,7 +210,9 @@ def load_settings(folder: Path) -> Settings:
     document = read_yaml(path) if path.exists() else {}
     overrides = {key: value for key in ("host", "port") if (value := os.environ.get(key.upper()))}
     try:
-        settings = msgspec.convert(_filled(document) | overrides, Settings, strict=False, dec_hook=_paths_in(folder))
+        settings = msgspec.convert(
+            _filled(document, Settings) | overrides, Settings, strict=False, dec_hook=_paths_in(folder)
+        )
     except msgspec.ValidationError as error:
         raise HermariumError(f"{path}: {_in_plain_words(str(error))}") from None
     try:
@@ -211,6 +228,7 @@ def read_yaml(path: Path, *, repeated_keys: bool = False) -> dict[str, Any]:
 
     parser = YAML(typ="safe")
     parser.version, parser.allow_duplicate_keys = (1, 1), repeated_keys  # In YAML 1.1, yes and no are booleans.
+    parser.constructor.add_constructor(_YAML_DATE, lambda _, node: node.value)  # No setting is a date.
     try:
         document = parser.load(path.read_bytes())
     except YAMLError as error:
@@ -245,18 +263,38 @@ def _system_zone(_variable: str | None) -> tzinfo:
     return tzlocal.reload_localzone()
 
 
-def _filled(value: Any) -> Any:
-    """A key with nothing after it keeps its default."""
-    if isinstance(value, dict):
-        return {str(key): _filled(item) for key, item in value.items() if item is not None}
-    return [_filled(item) for item in value] if isinstance(value, list) else value
+def _filled(value: Any, kind: Any = None) -> Any:
+    """A key with nothing after it keeps its default, and a section's key may be a path, as in `llm.model: x`."""
+    if isinstance(value, list):
+        return [_filled(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kinds = get_type_hints(kind) if isinstance(kind, type) and issubclass(kind, Section) else {}
+    nested: dict[str, Any] = {}
+    for key, item in value.items():
+        name, _, rest = str(key).partition(".") if kinds else (str(key), "", "")
+        _merge(nested, name, {rest: item} if rest else item)
+    return {name: _filled(item, kinds.get(name)) for name, item in nested.items() if item is not None}
+
+
+def _merge(into: dict[str, Any], name: str, item: Any) -> None:
+    if isinstance(into.get(name), dict) and isinstance(item, dict):
+        for key, each in item.items():
+            _merge(into[name], key, each)
+    elif item is not None:
+        into[name] = item
 
 
 def _paths_in(folder: Path) -> Callable[[type, Any], Path]:
     def to_path(_kind: type, value: Any) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path")
-        return folder / Path(os.path.expandvars(value)).expanduser()
+        try:
+            return folder / Path(os.path.expandvars(value)).expanduser()
+        except RuntimeError:
+            raise ValueError(
+                f"{value} names the home of a user who doesn't exist. Did you mean ~/{value[1:]}?"
+            ) from None
 
     return to_path
 
@@ -266,4 +304,20 @@ def _in_plain_words(error: str) -> str:
     place = place.rstrip("`")
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause):
         return f"unknown key `{place}{'.' * bool(place)}{unknown[1]}`"
+    if expected := _expected_at(place):
+        return f"`{place}` must be {expected}"
     return f"`{place}`: {cause}" if place else cause
+
+
+def _expected_at(place: str) -> str | None:
+    """The choices that a key has, or its form in words."""
+    kind: Any = inspect.type_info(Settings)
+    for step in re.findall(r"\w+|\[.*?\]", place):
+        fields = {each.name: each.type for each in getattr(kind, "fields", ())}
+        kind = fields.get(step) or getattr(kind, "item_type", None) or getattr(kind, "value_type", None)
+    for each in getattr(kind, "types", [kind]):
+        if isinstance(each, inspect.LiteralType):
+            return f"one of {', '.join(map(str, each.values))}"
+        if isinstance(each, inspect.Metadata) and each.extra_json_schema:
+            return str(each.extra_json_schema["description"])
+    return None

@@ -1,9 +1,14 @@
+import shutil
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from hermarium.vault import OWNER, schema
 from hermarium.vault.storage.texts import inflate
+from tests.support.captured import Talk, host  # noqa: F401
+from tests.support.commands import eventually
 from tests.support.homes import PDF, chatter
 from tests.tidy.homes import resends
 
@@ -73,7 +78,16 @@ def test_an_old_session_that_is_resumed_keeps_its_new_turns(hermes, hermarium):
     assert hermarium.said(session) == ["Back again", "Welcome."]
 
 
-@pytest.mark.parametrize("arguments", [[], ["--session", "a", "--message", "b"], ["--before", "2999-01-01"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["--session", "a", "--message", "b"],
+        ["--before", "2999-01-01"],
+        ["--before", "2026-01-01", "--bot", ""],
+        ["--session", " "],
+    ],
+)
 def test_a_vague_or_endless_request_is_a_wrong_call(hermes, hermarium, arguments):
     hermarium.run("forget", *arguments, "--confirm", status=2)
 
@@ -84,3 +98,99 @@ def test_forgetting_a_merged_original_names_what_still_repeats_it_and_removes_it
     done = hermarium.json("forget", "--session", original, "--confirm")
     assert done["still_in"] == [f"merged session {merge['merged']}", f"restore bundle {merge['bundle']}"]
     assert not Path(merge["digest"]).exists()
+
+
+def test_a_session_is_named_by_its_whole_id(hermes, hermarium):
+    for session in (hermes.session(id="chat-1"), hermes.session(id="chat-10")):
+        hermes.turn(session, "Hello", "Hi.")
+    assert "session chat-1 of b-default" in hermarium.run("forget", "--session", "chat-1", "--confirm").stdout
+    hermarium.run("forget", "--session", "chat-1", "--confirm", status=1)
+    assert hermarium.said("chat-10") == ["Hello", "Hi."]
+
+
+@pytest.mark.parametrize("command", ["sync", "check"])
+def test_the_next_run_finishes_a_forget_that_was_killed(hermes, hermarium, vault, history, command):
+    with mock.patch("hermarium.ops.forget.sweep", side_effect=SystemExit(9)):
+        hermarium.run("forget", "--bot", "default", "--confirm", status=9)
+    (vault.folder / "blobs" / ".draft-of-a-killed-sync").write_text(SECRET)
+    assert traces(vault) > 0
+    hermarium.run(command)
+    assert (traces(vault), list(vault.folder.glob("blobs/.draft-*"))) == (0, [])
+
+
+def test_the_next_run_clears_a_backup_that_was_killed(hermes, hermarium, history, tmp_path):
+    for number in range(300):
+        hermes.cache("documents", f"{number}.txt", b"%d" % number)
+    hermarium.run("sync")
+    with hermarium.start("backup", tmp_path / "backups" / "june") as process:
+        eventually(lambda: list(tmp_path.glob("backups/.june-*/vault/vault.db")))
+        process.kill()
+    hermarium.run("sync")
+    assert list(tmp_path.glob("backups/.*")) == []
+
+
+def test_a_forgotten_bot_stays_so_under_another_name_and_its_old_name_is_free(profile, hermarium, vault):
+    alpha = profile("alpha")
+    alpha.turn(alpha.session(), SECRET, "Yes.")
+    hermarium.run("forget", "--bot", "alpha", "--confirm")
+    alpha.close()
+    alpha.home.rename(alpha.home.with_name("gamma"))
+    hermarium.run("sync")
+    assert (hermarium.json("bots"), traces(vault)) == ([], 0)
+
+    shutil.rmtree(alpha.home.with_name("gamma"))
+    new = profile("gamma")
+    new.turn(session := new.session(id="another"), "A new bot", "Hello.")
+    assert hermarium.said(session, "--bot", "gamma") == ["A new bot", "Hello."]
+
+
+@pytest.mark.parametrize("seen_before_its_row", [False, True])
+def test_a_file_sent_later_to_a_forgotten_session_is_not_kept(hermes, hermarium, vault, seen_before_its_row):
+    hermes.now = time.time()
+    hermes.turn(session := hermes.session("telegram"), "Hello", "Hi.")
+    hermarium.run("forget", "--session", session, "--confirm")
+    document = hermes.document("a.pdf", SECRET.encode())
+    if seen_before_its_row:
+        hermarium.run("sync")
+    hermes.turn(session, document, "Read.")
+    hermarium.run("sync")
+    assert traces(vault) == 0
+
+
+def test_a_forgotten_message_leaves_the_title_and_the_replies_that_quote_it(hermes, hermarium, vault):
+    session, said = hermes.session("telegram", title=f"About {SECRET}"), f"The door code is {SECRET}, tell nobody"
+    hermes.turn(session, said, "Noted.")
+    hermes.turn(session, f'[Replying to: "{said}"]\n\nAre you sure?', "Yes.")
+    hermarium.run("forget", "--message", hermarium.json("show", session)["messages"][0]["id"], "--confirm")
+    assert traces(vault) == 0
+
+    hermes.turn(session, f'[Replying to: "{said}"]\n\nReally?', "Really.")
+    hermes.compress(session, "Summary", head=2, tail=4)
+    hermarium.run("sync", "--full")
+    assert (traces(vault), hermarium.json("check")["faults"]) == (0, [])
+    assert hermarium.said(session) == ["Noted.", "Are you sure?", "Yes.", "Really?", "Really."]
+    hermes.update(session, title="The door")
+    assert hermarium.json("show", session)["title"] == "The door"
+
+
+def test_another_message_that_repeats_the_words_is_named(hermes, hermarium):
+    hermes.turn(session := hermes.session(), f"Remember {SECRET}", f"You said: Remember {SECRET}")
+    asked, answered = hermarium.json("show", session)["messages"]
+    assert hermarium.json("forget", "--message", asked["id"], "--confirm")["still_in"] == [f"message {answered['id']}"]
+
+
+@pytest.mark.parametrize("said", [SECRET, f'The code is "{SECRET}".\n' * 40])
+def test_captured_calls_stay_without_the_forgotten_words(hermes, hermarium, vault, host, said):  # noqa: F811
+    talk = Talk(hermes, host)
+    talk.say(said)
+    talk.answer("Noted.")
+    hermarium.run("forget", "--message", hermarium.json("show", talk.session)["messages"][0]["id"], "--confirm")
+    talk.system = "You are a librarian."
+    talk.messages.insert(0, {"role": "user", "content": "A new start of the chain"})
+    talk.say("And now?")
+    talk.answer("Nothing.")
+    hermarium.run("sync")
+    assert traces(vault) == 0
+    with hermarium.app() as client:
+        calls = client.get(f"/api/sessions/{talk.session}/calls").json()
+    assert calls == []

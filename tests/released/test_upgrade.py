@@ -34,7 +34,10 @@ def given(old):
 def sources_in(home):
     switched_on = {name: {"enabled": True} for name in ("claude_code", "codex", "opencode", "goose")}
     aider = {"enabled": True, "project_dirs": list(home.glob("projé *"))}
-    return switched_on | {"aider": aider, "generic": [{"name": "scribe", "path": home / "scribé logs"}]}
+    return switched_on | {
+        "aider": aider,
+        "generic": [{"name": "scribe", "path": home / "scribé logs", "enabled": False}],
+    }
 
 
 @pytest.fixture

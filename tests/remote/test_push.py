@@ -2,20 +2,13 @@ import subprocess
 
 import pytest
 
+from tests.remote.conftest import push, pusher
 from tests.support import servers
-from tests.support.commands import Hermarium, eventually
+from tests.support.commands import eventually
 from tests.support.homes import PDF, a_bit_of_everything, chatter
 
 QUERIES = ["point", "桂林", "docker", "armazem", "lease", '"long line"', "mist*"]
 NOTHING = {"sessions": 0, "messages": 0, "files": 0, "blobs": 0, "errors": []}
-
-
-def pusher(hub, name="laptop"):
-    return hub.json("token", "create", name, "--push")["token"]
-
-
-def push(hermarium, client, token=None, **options):
-    return hermarium.json("push", client.base_url, *(["--token-stdin"] if token else []), stdin=token, **options)
 
 
 def contents(hermarium, bot="default"):
@@ -65,21 +58,22 @@ def test_forgetting_travels_with_a_push_and_no_push_undoes_the_servers(hermes, h
 
 
 def test_two_machines_with_one_profile_name_are_two_bots_and_neither_writes_as_the_other(
-    hermes, hermarium, hub, tmp_path
+    hermes, hermarium, hub, machine
 ):
     hermes.turn(hermes.session(), "Hello", "Hi.")
-    other, first_token, spare_token = Hermarium(tmp_path / "other"), pusher(hub), pusher(hub, "spare")
+    (its_hermes, other), first_token, spare_token = machine("other"), pusher(hub), pusher(hub, "spare")
+    its_hermes.turn(its_hermes.session(), "Olá", "Olá.")
     with hub.serving() as client:
         push(hermarium, client, first_token)
         assert "another machine" in push(other, client, first_token, status=1)["error"]
-        assert "another machine" in push(hermarium, client, spare_token, status=1)["error"]
         push(other, client, spare_token)
+        assert "another machine" in push(hermarium, client, spare_token, status=1)["error"]
         assert [(bot["id"], bot["messages"]) for bot in hub.json("bots")] == [("b-default", 2), ("b-default-2", 2)]
 
-        machine = hub.json("token", "list")[0]["machine"]
+        laptop = hub.json("token", "list")[0]["machine"]
         hub.run("token", "revoke", "laptop")
-        assert "401" in push(hermarium, client, first_token, status=1)["error"]
-        assert push(hermarium, client, hub.json("token", "create", "new", "--machine", machine)["token"]) == NOTHING
+        assert "token create" in push(hermarium, client, first_token, status=1)["error"]
+        assert push(hermarium, client, hub.json("token", "create", "new", "--machine", laptop)["token"]) == NOTHING
     assert first_token.encode() not in (hub.folder / "vault.db").read_bytes()
 
 

@@ -1,10 +1,12 @@
 """The capture API, as another gateway would use it."""
 
 import hashlib
+import random
+import string
 
 import pytest
 
-from tests.support import JUNE_22
+from tests.support import JUNE_22, servers
 from tests.support.commands import bearer
 from tests.support.homes import PDF
 
@@ -74,3 +76,34 @@ def test_a_pusher_cannot_take_over_another_machines_bot(hub, gateway):
     other = bearer(hub.json("token", "create", "other", "--push")["token"])
     assert deliver(gateway, other, bot=BOT | {"machine": "else", "key": key}).status_code == 403
     assert gateway.get(PATH, headers=other).json()["cursors"] == {}
+
+
+def test_an_event_that_is_sent_again_or_late_leaves_one_true_history(hub, gateway):
+    gateway.put(f"{PATH}/blobs/{SHA256}", content=PDF)
+    for event in (SENT, SENT | {"at": JUNE_22 + 7200, "files": []}, EVENT | {"at": JUNE_22 - 7200}):
+        deliver(gateway, events=[event]).raise_for_status()
+    shown = hub.json("show", "chat-1")
+    assert [message["files"] for message in shown["messages"]] == [[], []]
+    assert shown["started_at"] == shown["messages"][0]["at"]
+    assert (hub.json("bots")[0]["messages"], hub.json("check")["faults"]) == (2, [])
+    assert list(hub.folder.glob("blobs/*/*")) == []
+
+
+def test_a_body_of_countless_small_values_is_refused_unparsed(gateway):
+    response = gateway.post(PATH, content=b"[" + b"[]," * 20_000_000 + b"[]]")
+    assert (response.status_code, "JSON values" in response.json()["error"]) == (413, True)
+    assert deliver(gateway, events=[EVENT | {"text": '[{\\",' * 1_000_000}]).status_code == 200
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_what_is_accepted_can_be_shown(request, hub, engine):
+    if engine == "postgres":
+        hub.configure(vault={"url": servers.new_database(request.getfixturevalue("postgres"))})
+    name = "".join(random.Random(1).choices(string.ascii_lowercase, k=6000))
+    calls = [{"id": "1", "session": "chat-1", "at": JUNE_22}]
+    calls += [calls[0] | {"id": "2", "details": "[]", "response": "none"}, calls[0] | {"id": "3", "details": "?"}]
+    with hub.app() as owner:
+        bot = deliver(owner, bot=BOT | {"name": name}, events=[EVENT], records={"calls": calls}).json()["bot"]
+        session = f"/bots/{bot}/sessions/chat-1"
+        for page in ("/", f"/bots/{bot}", session, f"{session}/trace", "/usage", "/api/sessions/chat-1/calls"):
+            assert owner.get(page).status_code == 200, page

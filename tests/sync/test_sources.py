@@ -154,12 +154,10 @@ def test_a_writer_that_died_without_a_checkpoint_has_its_rows_read(hermes, herma
     assert hermarium.said(session) == ["Last words"]
 
 
-def test_one_unreadable_session_is_named_and_the_rest_import(hermes, hermarium):
+def test_invalid_bytes_in_a_row_keep_nothing_from_being_imported(hermes, hermarium):
     good, bad = hermes.session(), hermes.session()
     hermes.turn(good, "Fine", "Yes.")
     hermes.turn(bad, "Broken", "Yes.")
     hermes.database.execute("UPDATE messages SET reasoning = CAST(x'ff' AS TEXT) WHERE session_id = ?", (bad,))
-    [error] = hermarium.json("sync", status=1)["errors"]
-    assert bad in error["source"]
-    hermes.database.execute("UPDATE messages SET reasoning = NULL")
-    assert hermarium.json("sync")["messages"] == 2
+    assert hermarium.json("sync")["messages"] == 4
+    assert hermarium.said(bad) == ["Broken", "Yes."]

@@ -113,7 +113,7 @@ def test_a_view_holds_only_its_scopes_bots_and_one_state_of_them(each_engine, va
     mine, _ = write(vault, everything("mine")), write(vault, everything("theirs"), "two")
     with vault.read(Scope(frozenset([mine]))) as view:
         for name, table in schema.metadata.tables.items():
-            if "bot_id" in table.c:
+            if "bot_id" in table.c and name in vars(view):
                 assert set(view.values(select(getattr(view, name).c.bot_id))) <= {mine}
         write(vault, everything("later"))
         assert [message.text for message in records.messages_with_ids(view, records.message_ids(view))] == ["mine"]

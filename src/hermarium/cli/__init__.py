@@ -15,8 +15,8 @@ _FAMILIES = {
     "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",
     "connect": "connect",
     "mcp": "mcp",
-    "remote": "push token",
-    "ops": "doctor check secrets forget backup service",
+    "remote": "push fetch token",
+    "ops": "doctor check secrets forget backup load service",
 }
 _MODULE_OF = {command: family for family, commands in _FAMILIES.items() for command in commands.split()}
 

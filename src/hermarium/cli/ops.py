@@ -59,10 +59,28 @@ def backup(console: Console, destination: Path) -> None:
     Example: hermarium backup ~/backups/hermarium-june
     """
     console.catch_up()
+    done = backing_up.back_up(console.vault, destination)
+    _name_lost(console, done.lost)
     console.answer(
-        backing_up.back_up(console.vault, destination),
-        lambda done: console.say(f"Wrote {done.size / 1e6:,.1f} MB. To open it, set HERMARIUM_HOME to {done.path}"),
+        done, lambda _: console.say(f"Wrote {done.size / 1e6:,.1f} MB. To open it, set HERMARIUM_HOME to {done.path}")
     )
+
+
+@click.command()
+@click.argument("backup", type=click.Path(path_type=Path))
+@with_console
+def load(console: Console, backup: Path) -> None:
+    """Fill an empty vault from a backup, tokens included. This moves a vault between SQLite and PostgreSQL.
+
+    Example: hermarium load ~/backups/hermarium-june
+    """
+    done = backing_up.load(console.vault, backup)
+    _name_lost(console, done.lost)
+    console.answer(done, lambda _: console.say(f"Loaded {done.bots:,} bots and the bytes of {done.blobs:,} files."))
+
+
+def _name_lost(console: Console, names: list[str]) -> None:
+    console.fail(*(f"The bytes of {name} are lost, so they were not copied. See `hermarium check`." for name in names))
 
 
 @click.command()
@@ -81,7 +99,8 @@ def forget(
     """
 
     def render(done: forgetting.Forgotten) -> None:
-        what = f"{done.sessions:,} sessions, {done.messages:,} messages and {done.files:,} files"
+        counts = f"{done.sessions:,} sessions, {done.messages:,} messages and {done.files:,} files"
+        what = f"{', '.join(done.named) or 'nothing'} ({counts})"
         console.say(f"Forgot {what}." if done.confirmed else f"This would forget {what}. Add --confirm to do it.")
         for place in done.still_in:
             console.say(f"Some of it is also in {place}, which stays.")

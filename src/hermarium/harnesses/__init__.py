@@ -1,11 +1,15 @@
 """The stores that Hermarium reads. A harness is a module with `places`, `discover` and `PARSER`, and a line here."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
+from msgspec.structs import asdict
+
 from hermarium.harnesses.parsing import Parser
 from hermarium.harnesses.source import Source
+from hermarium.model import Problem
 from hermarium.settings import Settings
 
 # By its key under `sources`. Modules load on demand, so a harness that is off costs nothing.
@@ -50,3 +54,19 @@ def discover(settings: Settings) -> list[Source]:
 
 def places_tried(settings: Settings) -> list[Path]:
     return [place for name in REGISTRY if is_enabled(settings, name) for place in harness(name).places(settings)]
+
+
+def missing_places(settings: Settings) -> list[Problem]:
+    """The paths that enabled sources are given in the settings, and that lead nowhere."""
+    problems = []
+    for name in REGISTRY:
+        section = getattr(settings.sources, name)
+        for source in (each for each in (section if isinstance(section, list) else [section]) if each.enabled):
+            for key, value in asdict(source).items():
+                paths = (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, Path))
+                problems += [
+                    Problem(f"sources.{name}.{key}", f"{path} doesn't exist. Mend the path in config.yaml.")
+                    for path in paths
+                    if not os.path.lexists(path)
+                ]
+    return problems

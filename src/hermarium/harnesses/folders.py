@@ -7,7 +7,7 @@ from pathlib import Path
 
 def variable(name: str) -> Path | None:
     value = os.environ.get(name, "").strip()
-    return Path(value).expanduser().absolute() if value else None
+    return Path(Path(value).expanduser()).absolute() if value else None
 
 
 def data_home() -> Path:

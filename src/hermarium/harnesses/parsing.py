@@ -99,6 +99,11 @@ class Parser(ABC):
         return session.relation
 
     @classmethod
+    def quote_in(cls, row: Row) -> str | None:
+        """What the row repeats of the message that it replies to."""
+        return None
+
+    @classmethod
     def file_key(cls, path: str) -> str:
         """The same for every spelling of one file's path."""
         return path

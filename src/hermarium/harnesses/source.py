@@ -1,7 +1,8 @@
 """What a harness's reader gives to sync. A reader knows its own store, and nothing of the vault."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -116,3 +117,14 @@ class MissingSource(Source):
 
     def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
         return "expired"
+
+
+@contextmanager
+def source_errors() -> Iterator[None]:
+    """Whatever goes wrong in reading one session, the others are still read."""
+    try:
+        yield
+    except SourceError:
+        raise
+    except Exception as error:
+        raise SourceError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}") from error

@@ -14,11 +14,10 @@ from hermarium.derive.observed import first_seen
 from hermarium.derive.readings import readings_of
 from hermarium.errors import BadRequest, NotFound, SourceError
 from hermarium.harnesses.parsing import ParsedRow
-from hermarium.harnesses.source import Listing, Source, SourceRow
+from hermarium.harnesses.source import Listing, Source, SourceRow, source_errors
 from hermarium.model import Problem
 from hermarium.redact import mask_data
 from hermarium.settings import Settings
-from hermarium.sync.importer import source_errors
 
 
 class Discovered(Struct, kw_only=True):

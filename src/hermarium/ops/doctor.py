@@ -12,9 +12,10 @@ from hermarium import harnesses, llm
 from hermarium.bridge.connections import check_connections
 from hermarium.days import DAY
 from hermarium.errors import HermariumError
+from hermarium.harnesses.source import source_errors
 from hermarium.redact import mask
+from hermarium.remote.status import last_push, pushes_by_hand
 from hermarium.sync import last_synced
-from hermarium.sync.importer import source_errors
 from hermarium.trace.capture import capture_statuses
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
@@ -37,7 +38,7 @@ def examine() -> list[Finding]:
     except (HermariumError, OSError) as error:
         return [Finding("vault", "error", mask(str(error)), "Mend the setting or the database that it names.")]
     with vault:
-        areas = (_vault, _withheld, _sources, _last_sync, _capture, _model, _connections)
+        areas = (_vault, _withheld, _sources, _last_sync, _pushes, _capture, _model, _connections)
         findings = [finding for area in areas for finding in area(vault)]
     return [Finding(each.area, each.status, mask(each.message), each.remedy) for each in findings]
 
@@ -75,8 +76,9 @@ def _sources(vault: Vault) -> Iterator[Finding]:
     for bot in bots:
         for problem in problems.get(bot.row_id, []) if bot.home not in failing else []:
             yield Finding("sources", "error", f"{problem.source}: {problem.message}", "Mend it, then `hermarium sync`.")
-    places = harnesses.places_tried(vault.settings)
-    if places and not sources:
+    places, mistyped = harnesses.places_tried(vault.settings), harnesses.missing_places(vault.settings)
+    yield from (Finding("sources", "error", f"{each.source}: {each.message}") for each in mistyped)
+    if places and not (sources or mistyped):
         message = f"No source was found in {', '.join(map(str, places))}."
         yield Finding("sources", "warning" if bots else "error", message, "Set HERMES_HOME to Hermes' folder.")
 
@@ -90,6 +92,18 @@ def _last_sync(vault: Vault) -> Iterator[Finding]:
         yield Finding("sync", "warning", message, remedy)
     else:
         yield Finding("sync", "ok", f"The last sync was {age / 60:,.0f} minutes ago.")
+
+
+def _pushes(vault: Vault) -> Iterator[Finding]:
+    followed = last_push(vault)
+    for push in filter(None, (followed, *pushes_by_hand(vault))):
+        age = f"{(time.time() - push.at) / 60:,.0f} minutes ago" if push.at else None
+        message = f"The last push to {push.url} was {age}." if age else f"No push has reached {push.url}."
+        if trouble := push.failure or (push.trouble if push is followed or push.left else None):
+            remedy = "Run `hermarium push` for the details, and `hermarium service install` to keep pushing."
+            yield Finding("push", "error" if push.failure else "warning", f"{message} {trouble}", remedy)
+        else:
+            yield Finding("push", "ok", message)
 
 
 def _capture(vault: Vault) -> Iterator[Finding]:

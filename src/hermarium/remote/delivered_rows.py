@@ -1,13 +1,13 @@
 """Adds another machine's rows and observations to those that are kept here. Nothing that it sends removes any."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import msgspec
 
 from hermarium.model import Batch, Derived, Link, Observation, Row, RowLinks
 from hermarium.remote.protocol import DeliveredRow
 from hermarium.sync.recorder import Recorder, digest_of
+from hermarium.vault.queries.changes import in_order_seen
 from hermarium.vault.writing.sync_state import SyncState
 
 
@@ -21,18 +21,12 @@ def keep_rows(state: SyncState, stored: dict[str, int], delivered: Batch, derive
     delivered.rows, delivered.observations = [], []
     for session in dict.fromkeys([*rows, *observations]):
         recorder = Recorder(session, *(state.rows(stored[session], session) if session in stored else ()))
-        for event in _in_order(rows[session], observations[session]):
+        for event in in_order_seen(rows[session], observations[session]):
             if isinstance(event, Row):
                 _see(recorder, event, delivered, derived)
             elif known := recorder.known(event.key, event.at):
                 recorder.observe(known, event.digest, event.status, gone=event.gone, next_row=recorder.next_row)
         delivered.observations += recorder.observations
-
-
-def _in_order(rows: list[Row], observations: Sequence[Observation]) -> list[Row | Observation]:
-    """As the sender saw them: an observation comes just before the row that it names as the next."""
-    events: list[Row | Observation] = [*observations, *rows]
-    return sorted(events, key=lambda each: each.number if isinstance(each, Row) else each.next_row)
 
 
 def _see(recorder: Recorder, row: Row, batch: Batch, derived: Derived) -> None:

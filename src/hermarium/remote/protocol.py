@@ -4,13 +4,14 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct, field
 
-from hermarium.model import Batch, Bot, Chat, Direction, Id, Link, Problem, Row, Sha256, Time, Tombstone
+from hermarium.model import Batch, Bot, Chat, Direction, Id, Link, Problem, Row, Sha256, Time, Tombstone, Whole
 
 PATH = "/api/bots/history"
 VERSION: Final = 2  # Version 1 sent rows with their links and fates, and the messages made of them.
 LARGEST_BODY = 64 << 20
 LARGEST_BLOB = 4 << 30
 MOST_RECORDS = 100_000
+MOST_VALUES = 2_500_000  # In one body. Each takes far more memory than its few bytes of JSON.
 
 
 class EventFile(Struct, forbid_unknown_fields=True):
@@ -60,8 +61,8 @@ class Delivery(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     records: Records = field(default_factory=Records)
     events: list[Event] = []
     tombstones: list[Tombstone] = []
-    merges: list[Merge] | None = None  # All of the bot's, in place of those that the server has.
-    problems: list[Problem] | None = None  # Likewise.
+    merges: list[Merge] | None = None  # All that the sender knows of.
+    problems: list[Problem] | None = None  # In place of those that the server has.
     cursor: Id | None = None  # Kept for the sender, which resumes from it.
 
 
@@ -75,6 +76,19 @@ class Receipt(Struct):
 class ServerState(Struct):
     version: int
     cursors: dict[str, str | None]  # By bot key.
+    forgotten: list[str] = []  # The keys of the bots that the server's owner had forgotten.
+
+
+class Introduced(Struct):
+    bot: Bot
+    first_rows: list[tuple[str, Whole]]  # Each session's id, and the digest of its first row.
+
+
+class Introduction(Struct):
+    """All of a machine's bots, so that the server can tell which of them it has under other keys."""
+
+    machine: Id
+    bots: list[Introduced]
 
 
 Hashes = Annotated[list[Sha256], Meta(max_length=MOST_RECORDS)]

@@ -1,32 +1,27 @@
 """Sends a server what it lacks of this machine's bots. The server keeps the cursor, so any push resumes."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from hermarium import disk
 from hermarium.addresses import server_address
-from hermarium.codec import dumps, stable_id
-from hermarium.errors import BadRequest
-from hermarium.model import Batch, Bot, Problem
-from hermarium.remote.client import Outage, Server
-from hermarium.remote.protocol import VERSION, Delivery, Merge, Records
+from hermarium.codec import stable_id
+from hermarium.errors import BadRequest, HermariumError
+from hermarium.model import File, Problem, Session
+from hermarium.remote.client import Outage, Refusal, Server
+from hermarium.remote.pages import Page, bot_to_send, closing_delivery, delivery_of, pages_of, session_of
+from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Introduced, Introduction, ServerState
+from hermarium.remote.status import note_push
 from hermarium.sync.batches import WriterThread
-from hermarium.sync.deriving import version_for
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries import changes
-from hermarium.vault.queries.bots import last_change, problems_by_bot
-from hermarium.vault.queries.changes import Point
-from hermarium.vault.sql import in_groups
-from hermarium.vault.writing.registry import appearance_of
-
-_DELIVERY = 6_000_000  # Characters of text, about.
-_POLL, _RECHECK, _LONGEST_WAIT = 0.5, 600.0, 60.0
+from hermarium.vault.queries.changes import Record
+from hermarium.vault.storage.blobs import BlobLost
+from hermarium.vault.writing.push_state import PushState
+from hermarium.vault.writing.sync_state import local_bots
 
 
 class Pushed(Struct):
@@ -37,11 +32,16 @@ class Pushed(Struct):
     errors: list[Problem] = []
 
 
-def connect(vault: Vault, url: str, token: str | None) -> Server:
+def connect(vault: Vault, url: str | None, token: str | None) -> Server:
     """A token that is given is remembered for this server, unless the server refuses it."""
+    if not (url := url or vault.settings.push.url):
+        raise BadRequest("Give the server's address, or set `push.url`.")
     remembered = vault.folder / "push-tokens" / stable_id(server_address(url))
     if not token and not remembered.exists():
-        raise BadRequest("Give the server's token with --token-stdin. `hermarium token create` makes one there.")
+        raise BadRequest(
+            f"There is no token for {url}. Make one there with `hermarium token create NAME --push`, "
+            "and give it once with `hermarium push --token-stdin`."
+        )
     server = Server(url, token or remembered.read_text(encoding="utf-8"))
     if token:
         with suppress(Outage):
@@ -50,110 +50,120 @@ def connect(vault: Vault, url: str, token: str | None) -> Server:
     return server
 
 
-def push(vault: Vault, server: Server) -> Pushed:
-    cursors, pushed = server.server_state().cursors, Pushed()
-    with vault.read(OWNER) as view, closing(WriterThread()) as sender:
-        own = [
-            _BotPush(view, server, sender, row, pushed)
-            for row in changes.bot_rows(view)
-            if row.machine == vault.machine
-        ]
-        for each in own:  # First, since a merge may name any of them.
-            if each.bot.key not in cursors:
-                each.send(Delivery(version=VERSION, bot=each.bot))
-        for each in own:
-            each.run(cursors.get(each.bot.key))
-        sender.wait()
+def push(vault: Vault, server: Server, *, mend: bool = True) -> Pushed:
+    """With `mend`, the server also looks for blobs that it has lost, which takes a listing of them all."""
+    try:
+        pushed = _push(vault, server, mend=mend)
+    except HermariumError as error:
+        note_push(vault, server.url, failure=str(error))
+        raise
+    note_push(vault, server.url, left=pushed.errors)
     return pushed
 
 
-def keep_pushing(vault: Vault, server: Server) -> Iterator[Pushed | Outage]:
-    """Push whenever the vault changes, and now and then in case the server has lost something."""
-    sent, idle, wait = None, 0.0, 0.0
-    while True:
-        time.sleep(wait)
-        with vault.read(OWNER) as view:
-            change = last_change(view)
-        idle += wait
-        try:
-            if change != sent or idle > _RECHECK:
-                yield push(vault, server)
-                sent, idle = change, 0.0
-            wait = _POLL
-        except Outage as outage:
-            wait = min(max(2 * wait, _POLL), _LONGEST_WAIT)
-            yield outage
+def _push(vault: Vault, server: Server, *, mend: bool) -> Pushed:
+    bots, pushed = local_bots(vault), Pushed()
+    state = _introduced(vault, server, bots)
+    wanted = [bot for bot in bots if bot.key not in state.forgotten]
+    states = {bot.id: PushState(vault, server.url, bot.id, state.cursors[bot.key]) for bot in wanted}
+    due = [bot for bot in wanted if bot.seq > states[bot.id].start.floor or states[bot.id].undelivered]
+    for bot in due:
+        states[bot.id].begin()
+    with vault.read(OWNER) as view, closing(WriterThread()) as sender:
+        for bot in due:
+            _BotPush(view, server, bot, states[bot.id], pushed).run(sender)
+        sender.wait()
+    for sha256 in server.lost_blobs() if mend else ():
+        with suppress(BlobLost):  # Neither side has it, which `check` reports on both.
+            server.upload(sha256, vault.blobs.read(sha256))
+            pushed.blobs += 1
+    return pushed
+
+
+def _introduced(vault: Vault, server: Server, bots: Sequence[Any]) -> ServerState:
+    """The server may have a bot that it seems not to know, from an earlier vault of this machine."""
+    state = server.server_state()
+    if state.version < VERSION:
+        raise HermariumError(f"{server.url} runs an older Hermarium. Upgrade the server first.")
+    if all(bot.key in state.cursors for bot in bots):
+        return state
+    with vault.read(OWNER) as view:
+        each_bot = MOST_RECORDS // len(bots)
+        own = [Introduced(bot_to_send(view, bot), changes.first_rows(view, bot.id)[-each_bot:]) for bot in bots]
+    return server.introduce(Introduction(vault.machine, own))
 
 
 class _BotPush:
-    def __init__(self, view: View, server: Server, sender: WriterThread, row: Any, pushed: Pushed) -> None:
-        self._view, self._server, self._sender, self._row, self._pushed = view, server, sender, row, pushed
-        self._vault_id, self._head = changes.head(view)
-        shown = appearance_of(view.vault.settings, row)
-        fields = {name: getattr(row, name) for name in Bot.__struct_fields__} | {"name": shown.name}
-        try:
-            self.bot = msgspec.convert(fields | {"avatar": shown.avatar}, Bot)
-        except ValueError:  # An image file, which stays on this machine.
-            self.bot = msgspec.convert(fields, Bot)
+    def __init__(self, view: View, server: Server, row: Any, state: PushState, pushed: Pushed) -> None:
+        self._view, self._server, self._row, self._state, self._pushed = view, server, row, state, pushed
+        self._bot = bot_to_send(view, row)
+        self._left: set[str] = set()
+        self._refused_sessions: set[str] = set()
 
-    def run(self, cursor: str | None) -> None:
-        view, bot_id, point = self._view, self._row.id, self._point(cursor)
-        if self._row.seq <= point.floor:
-            return
-        for tombstones in in_groups(changes.tombstones_since(view, bot_id, point.floor), 50_000):
-            self.send(Delivery(version=VERSION, bot=self.bot, tombstones=tombstones))
-        derived = version_for(view.vault, self._row) is not None
-        batch, size, sessions = Records(), 0, set[str]()
-        for part, reached in changes.changes_since(view, bot_id, point, derived=derived):
-            for records, more in zip(astuple(batch), astuple(part), strict=True):
-                records += more
-            sessions.update(session.id for session in part.sessions)
-            if (size := size + _size_of(part)) >= _DELIVERY:
-                self.send(Delivery(version=VERSION, bot=self.bot, records=batch, cursor=self._cursor(reached)))
-                batch, size = Records(), 0
+    def run(self, sender: WriterThread) -> None:
+        """The next page is read while this one is on its way."""
+        view, row, start = self._view, self._row, self._state.start
+        last, sessions = closing_delivery(view, row, self._bot), set[str]()
+        for page in pages_of(view, row, start, self._state.undelivered):
+            sessions.update(page.sessions)
+            sender.submit(lambda page=page: self._send_page(page, last))  # type: ignore[misc]
         self._pushed.sessions += len(sessions)
-        self._pushed.messages += changes.messages_changed(view, bot_id, point)
-        self.send(
-            Delivery(
-                version=VERSION,
-                bot=self.bot,
-                records=batch,
-                merges=[Merge(*row) for row in changes.merges_of(view, bot_id)],
-                problems=problems_by_bot(view).get(bot_id, []),
-                cursor=self._cursor(Point(self._head)),
-            )
-        )
+        self._pushed.messages += changes.messages_changed(view, row.id, start)
 
-    def send(self, delivery: Delivery) -> None:
-        """The next delivery is read while this one is on its way."""
-        batch, server = delivery.records, self._server
-        batch.sessions = list({session.id: session for session in batch.sessions}.values())
-        if hashes := {file.sha256 for file in batch.files if file.sha256}:
-            self._sender.wait()
-            for sha256 in server.lacking(hashes):
-                server.upload(sha256, self._view.vault.blobs.read(sha256))
+    def _send_page(self, page: Page, last: Delivery) -> None:
+        self._upload([each for each in page.records if isinstance(each, File)])
+        try:
+            self._deliver(page, self._wanted(page.records), last)
+        except Refusal:
+            self._send(page.records, page.sessions)
+            self._deliver(page, [], last)
+
+    def _deliver(self, page: Page, records: Sequence[Record], last: Delivery) -> None:
+        """What is left out is noted before the cursor passes it."""
+        self._state.note_undelivered(self._left | self._state.undelivered)
+        delivery = delivery_of(self._bot, records, page.sessions)
+        delivery.cursor = self._state.cursor(page.reached)
+        if page.last:
+            delivery.merges, delivery.problems = last.merges, last.problems
+        self._server.deliver(delivery)
+        if page.last:
+            self._state.note_undelivered(set(self._left))
+
+    def _wanted(self, records: Sequence[Record]) -> list[Record]:
+        return [each for each in records if session_of(each) not in self._refused_sessions]
+
+    def _upload(self, files: Sequence[File]) -> None:
+        hashes = {file.sha256 for file in files if file.sha256}
+        for sha256 in self._server.lacking(hashes) if hashes else ():
+            try:
+                self._server.upload(sha256, self._view.vault.blobs.read(sha256))
                 self._pushed.blobs += 1
-        body = dumps(delivery).encode()
-        self._sender.submit(lambda: server.deliver(body))
-        self._pushed.files += len(batch.files)
+            except (BlobLost, Refusal) as error:
+                for file in (each for each in files if each.sha256 == sha256):
+                    file.sha256, file.missing = None, "not sent"
+                    self._leave(file.id, f"file {file.name}", error)
+        self._pushed.files += len(files)
 
-    def _cursor(self, point: Point) -> str:
-        return " ".join(map(str, (self._vault_id, *point)))
+    def _send(self, records: Sequence[Record], sessions: dict[str, Session]) -> None:
+        """What is refused is sent again in halves, until the records to blame stand alone."""
+        if not (records := self._wanted(records)):
+            return
+        try:
+            self._server.deliver(delivery_of(self._bot, records, sessions))
+        except Refusal as refusal:
+            self._server.deliver(Delivery(version=VERSION, bot=self._bot))  # If this fails, no record is to blame.
+            if half := len(records) // 2:
+                self._send(records[:half], sessions)
+                self._send(records[half:], sessions)
+            elif isinstance(record := records[0], File):
+                self._leave(record.id, f"file {record.name}", refusal)
+            elif uid := session_of(record):
+                self._refused_sessions.update([uid] if isinstance(record, Session) else ())
+                self._leave(uid, f"{'' if isinstance(record, Session) else 'part of '}session {uid[:80]}", refusal)
+            else:
+                raise
 
-    def _point(self, cursor: str | None) -> Point:
-        """A cursor from another vault, or from this one's future, means that it was restored: start again."""
-        vault_id, *numbers = (cursor or "").split() or [""]
-        point = Point(*map(int, numbers)) if vault_id == self._vault_id else Point()
-        return point if max(point.floor, point.seq) <= self._head else Point()
-
-
-def _size_of(batch: Batch) -> int:
-    calls = (call for message in batch.messages for call in message.tool_calls)
-    texts: list[str | None] = [
-        *(row.content for row in batch.rows),
-        *(row.fields for row in batch.rows),
-        *(text for call in calls for text in (call.arguments, call.result)),
-        *(each.text for group in (batch.messages, batch.prompts, batch.parts) for each in group),
-        *(call.response for call in batch.calls),
-    ]
-    return sum(map(len, filter(None, texts))) + 200 * sum(map(len, astuple(batch)))
+    def _leave(self, uid: str, what: str, cause: HermariumError) -> None:
+        if uid not in self._left:
+            self._left.add(uid)
+            self._pushed.errors.append(Problem(f"{self._row.alias}, {what}", f"It was not sent. {cause}"))

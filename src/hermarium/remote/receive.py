@@ -1,30 +1,30 @@
 """Takes in what other machines and gateways send."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
-from typing import Any
 
-import msgspec
 from msgspec.structs import astuple, replace
 
 from hermarium import harnesses
 from hermarium.bulk import bulk_work
-from hermarium.codec import loads, stable_id
+from hermarium.codec import stable_id
 from hermarium.errors import BadRequest, Forbidden, TooLarge
-from hermarium.media_types import media_type_of
-from hermarium.model import Batch, Bot, Derived, File, Message, Session
+from hermarium.model import Batch, Bot, Derived, File
 from hermarium.remote import version_1
 from hermarium.remote.delivered_rows import keep_rows
-from hermarium.remote.protocol import MOST_RECORDS, VERSION, Delivery, Event, Receipt, ServerState
+from hermarium.remote.events import add_events
+from hermarium.remote.protocol import MOST_RECORDS, Delivery, Receipt
 from hermarium.sync import sync_lock
 from hermarium.sync.batches import BatchWriter, WriterThread
 from hermarium.sync.deriving import Deriver, version_for
+from hermarium.sync.forgotten import quote_remover
 from hermarium.sync.progress import Progress
-from hermarium.vault import Scope, Transaction, Vault, schema
-from hermarium.vault.owner.forgetting import erase, sweep
+from hermarium.vault import OWNER, Scope, Transaction, Vault, View, schema
+from hermarium.vault.owner.forgetting import erase
+from hermarium.vault.owner.sweeping import sweep
 from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.storage.blobs import Blob
-from hermarium.vault.writing import intake
+from hermarium.vault.writing import intake, senders
 from hermarium.vault.writing.derivation_state import bots_to_derive
 from hermarium.vault.writing.packing import PackedBatch
 from hermarium.vault.writing.problems import record_problems
@@ -32,20 +32,6 @@ from hermarium.vault.writing.sync_state import SyncState
 from hermarium.vault.writing.writer import write_packed
 
 _PATIENCE = 240.0  # Less than a pusher waits.
-
-
-def parse(body: bytes, kind: Any) -> Any:
-    try:
-        document = loads(body)
-        if isinstance(document, dict) and isinstance(version := document.get("version"), int) and version > VERSION:
-            raise BadRequest(f"This server speaks version {VERSION}, not {version}. Upgrade Hermarium on the server.")
-        return msgspec.convert(document, kind)
-    except ValueError as error:
-        raise BadRequest(f"The body is not valid: {error}") from None
-
-
-def server_state(vault: Vault, scope: Scope) -> ServerState:
-    return ServerState(VERSION, intake.cursors(vault, scope))
 
 
 def receive_blob(vault: Vault, scope: Scope, sha256: str, content: Iterable[bytes]) -> Blob:
@@ -56,67 +42,80 @@ def receive_blob(vault: Vault, scope: Scope, sha256: str, content: Iterable[byte
     return blob
 
 
-def check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLarge(f"The body is over the limit of {limit >> 20:,} MiB.")
-
-
-def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
-    scope.require_writer()
-    bot, batch = delivery.bot, delivery.records
-    if sum(map(len, (*astuple(batch), delivery.events, delivery.tombstones))) > MOST_RECORDS:
-        raise TooLarge(f"A delivery may hold {MOST_RECORDS:,} records.")
+def checked_bot(vault: Vault, bot: Bot) -> Bot:
     if not (bot.machine and bot.profile):
         raise BadRequest("A bot needs a `machine` and a `profile`.")
     if bot.machine == vault.machine:
         raise Forbidden("That is the server's own machine. Push to another vault.")
-    bot = replace(
-        bot,
-        key=bot.key or stable_id(bot.machine, bot.harness, bot.profile),
-        machine_name=bot.machine_name or bot.machine,
-    )
-    for event in delivery.events:
-        _add_event(batch, event)
-    _normalise(batch)
-    _check_blobs(vault, scope, batch.files)
-    messages, named = len(batch.messages), _sessions_in(batch)
+    key = bot.key or stable_id(bot.machine, bot.harness, bot.profile)
+    return replace(bot, key=key, machine_name=bot.machine_name or bot.machine)
+
+
+def receive(vault: Vault, scope: Scope, delivery: Delivery) -> Receipt:
+    scope.require_writer()
+    batch, events = delivery.records, delivery.events
+    if sum(map(len, (*astuple(batch), events, delivery.tombstones))) > MOST_RECORDS:
+        raise TooLarge(f"A delivery may hold {MOST_RECORDS:,} records.")
+    bot = delivery.bot = checked_bot(vault, delivery.bot)
+    hashes = {file.sha256 for file in batch.files if file.sha256} | {
+        file.sha256 for each in events for file in each.files
+    }
+    if missing := intake.not_uploaded(vault, scope, hashes):
+        raise BadRequest(f"Upload these blobs first: {', '.join(missing[:10])}")
+    return take_in(vault, delivery, lambda transaction: senders.admit(transaction, vault.settings, scope, bot))
+
+
+def take_in(vault: Vault, delivery: Delivery, bot_in: Callable[[Transaction], int]) -> Receipt:
+    """Write a delivery whose blobs are here, all or nothing, and derive what it changed."""
+    batch = delivery.records
+    named, messages = _sessions_in(batch), len(batch.messages) + len(delivery.events)
     # Rows are numbered after those that are kept, so nothing else may add or erase any meanwhile.
     with sync_lock(vault, _PATIENCE) if named or delivery.tombstones else nullcontext():
-        bot_id, alias = _write(vault, scope, bot, delivery)
+        with vault.write() as transaction:
+            bot_id = bot_in(transaction)
+            _write(vault, transaction, bot_id, delivery)
+            alias = intake.alias_of(transaction, bot_id)
         messages += _derive(vault, bot_id, named) if named else 0
         sweep(vault)
     return Receipt(alias, len(batch.sessions), messages, len(batch.files))
 
 
-def _write(vault: Vault, scope: Scope, bot: Bot, delivery: Delivery) -> tuple[int, str]:
-    """All or nothing. Returns the bot's row id and its alias."""
-    batch, derived, parser = delivery.records, Derived(), harnesses.parser_of(bot.harness)
+def _write(vault: Vault, transaction: Transaction, bot_id: int, delivery: Delivery) -> None:
+    view, bot, batch, derived = View(vault, OWNER, transaction.connection), delivery.bot, delivery.records, Derived()
+    parser = harnesses.parser_of(bot.harness)
+    if delivery.tombstones:
+        erase(vault, transaction, bot_id, delivery.tombstones)
     if delivery.version == 1:
         version_1.restate_rows(batch, replays=bool(parser and parser.replays))
+    offered = {file.sha256 for file in batch.files}
+    if parser:  # A gateway replaces its own records as it likes.
+        intake.keep_what_is_known(view, bot_id, batch)
+    add_events(view, bot_id, delivery.events, batch, derived)
+    _normalise(batch)
+    _measure(vault, batch.files)
+    stored = transaction.ids_by_uid(schema.sessions, bot_id, _sessions_in(batch))
+    state = SyncState(vault, bot_id)
+    keep_rows(state, stored, batch, derived)
+    remove_quote = quote_remover(state, parser)
+    for row in batch.rows:
+        remove_quote(row)
     outdated = delivery.version == 1 and parser is not None
-    with vault.write() as transaction:
-        bot_id = intake.admit(transaction, vault.settings, scope, bot)
-        if delivery.tombstones:
-            erase(transaction, bot_id, delivery.tombstones)
-        batch.sessions += _new_sessions(transaction, bot_id, batch, delivery.events)
-        owners = _sessions_in(batch)
-        keep_rows(SyncState(vault, bot_id), transaction.ids_by_uid(schema.sessions, bot_id, owners), batch, derived)
-        if outdated:
-            version_1.restate_files(transaction, bot_id, batch, derived)
-        kept = without_forgotten(transaction.connection, bot_id, batch)
-        if kept.rows != batch.rows:
-            remaining = {row.session for row in kept.rows}
-            derived.links = [row for row in derived.links if row.session in remaining]
-        write_packed(transaction, bot_id, PackedBatch(kept, derived))
-        if outdated:
-            intake.drop_checkpoints(transaction, bot_id, _sessions_in(batch))
-        if delivery.merges is not None:
-            intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
-        if delivery.problems is not None:
-            record_problems(transaction, bot_id, delivery.problems)
-        if delivery.cursor:
-            intake.set_cursor(transaction, bot_id, delivery.cursor)
-        return bot_id, intake.alias_of(transaction, bot_id)
+    if outdated:
+        version_1.restate_files(transaction, bot_id, batch, derived)
+    kept = without_forgotten(transaction.connection, bot_id, batch)
+    if kept.rows != batch.rows:
+        remaining = {row.session for row in kept.rows}
+        derived.links = [row for row in derived.links if row.session in remaining]
+    write_packed(transaction, bot_id, PackedBatch(kept, derived))
+    transaction.leave_to_sweep((offered | {file.sha256 for file in batch.files}) - {file.sha256 for file in kept.files})
+    if outdated:
+        intake.drop_checkpoints(transaction, bot_id, _sessions_in(batch))
+    if delivery.merges is not None:
+        intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
+    if delivery.problems is not None:
+        record_problems(transaction, bot_id, delivery.problems)
+    if delivery.cursor:
+        senders.set_cursor(transaction, bot.key, delivery.cursor)
 
 
 def _sessions_in(batch: Batch) -> set[str]:
@@ -138,44 +137,6 @@ def _derive(vault: Vault, bot_id: int, sessions: set[str]) -> int:
     return deriver.messages
 
 
-def _add_event(batch: Batch, event: Event) -> None:
-    uid = stable_id(event.session, event.id)
-    batch.messages.append(
-        Message(
-            id=uid,
-            session=event.session,
-            role="human" if event.direction == "inbound" else "bot",
-            text=event.text,
-            at=event.at,
-            sender=event.sender,
-            captured=True,
-        )
-    )
-    batch.files += [
-        File(
-            id=stable_id(uid, index),
-            name=file.name,
-            direction=event.direction,
-            at=event.at,
-            media_type=media_type_of(file.name, file.media_type),
-            session=event.session,
-            message=uid,
-            sha256=file.sha256,
-        )
-        for index, file in enumerate(event.files)
-    ]
-
-
-def _new_sessions(transaction: Transaction, bot_id: int, batch: Batch, events: list[Event]) -> list[Session]:
-    firsts = {event.session: event for event in reversed(events)}
-    known = {*transaction.ids_by_uid(schema.sessions, bot_id, firsts), *(session.id for session in batch.sessions)}
-    return [
-        Session(id=uid, channel=event.channel, started_at=event.at, chat=event.chat)
-        for uid, event in firsts.items()
-        if uid not in known
-    ]
-
-
 def _normalise(batch: Batch) -> None:
     """Of two records with one id the last stands, and a message with no position takes it from its time."""
     batch.sessions = list({each.id: each for each in batch.sessions}.values())
@@ -194,11 +155,8 @@ def _normalise(batch: Batch) -> None:
             message.position = int(message.at * 1_000_000)
 
 
-def _check_blobs(vault: Vault, scope: Scope, files: list[File]) -> None:
-    hashes = {file.sha256 for file in files if file.sha256}
-    if missing := intake.not_uploaded(vault, scope, hashes):
-        raise BadRequest(f"Upload these blobs first: {', '.join(missing[:10])}")
-    sizes = {sha256: vault.blobs.size(sha256) for sha256 in hashes}
+def _measure(vault: Vault, files: list[File]) -> None:
+    sizes = {sha256: vault.blobs.size(sha256) for sha256 in {file.sha256 for file in files if file.sha256}}
     for file in files:
         if file.sha256:
             file.size, file.missing = sizes[file.sha256], None

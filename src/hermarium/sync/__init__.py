@@ -12,16 +12,16 @@ from hermarium import harnesses
 from hermarium.bulk import bulk_work
 from hermarium.errors import HermariumError, SourceError
 from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
-from hermarium.harnesses.source import MissingSource, Source, Survey
+from hermarium.harnesses.source import MissingSource, Source, Survey, source_errors
 from hermarium.model import Problem, SyncReport
 from hermarium.sync import identity
 from hermarium.sync.batches import BatchWriter, WriterThread
 from hermarium.sync.deriving import Deriver, version_for
-from hermarium.sync.importer import Importer, source_errors
+from hermarium.sync.importer import Audit, Importer
 from hermarium.sync.lock import FOREVER, Busy, last_synced, note_synced, sync_lock
 from hermarium.sync.progress import Progress, ShowProgress
 from hermarium.vault import Vault
-from hermarium.vault.owner.forgetting import sweep
+from hermarium.vault.upkeep.leftovers import clear_leftovers
 from hermarium.vault.writing.derivation_state import bots_to_derive, forget_derivations
 from hermarium.vault.writing.registry import apply_names
 from hermarium.vault.writing.sync_state import SyncState, local_bots
@@ -30,10 +30,12 @@ __all__ = [
     "FOREVER",
     "Busy",
     "HermariumError",
+    "SourceError",
     "derive_pending",
     "is_behind",
     "last_synced",
     "note_synced",
+    "source_errors",
     "sync",
     "sync_lock",
 ]
@@ -73,39 +75,36 @@ def sync(
     sources: Sequence[Source] | None = None,
     skip: Sequence[Source] = (),
     full: bool = False,
-    audit: bool = True,
+    audit: Audit | None = "short sessions",
     ripe_only: bool = False,
     wait: float = FOREVER,
     progress: ShowProgress = lambda done, total: None,
 ) -> SyncReport:
     """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds.
 
+    An audit of any session is made even where nothing has changed.
     `ripe_only` leaves in the spool the chat messages that Hermes may be about to store itself.
     """
     report, writer = SyncReport(), WriterThread()
     sources = harnesses.discover(vault.settings) if sources is None else sources
     with sync_lock(vault, wait), ExitStack() as cleanup:
         cleanup.callback(writer.close)
-        places = {identity.place_of(source) for source in sources}
-        stored = {identity.place_of_bot(bot): bot for bot in local_bots(vault)}
-        homeless = [bot for place, bot in stored.items() if place not in places]
         if full:
             forget_derivations(vault)
+        before = local_bots(vault)
+        stored = {identity.place_of_bot(bot): bot for bot in before}
         underived = {bot.id for bot in bots_to_derive(vault) if _needs_deriving(vault, bot)}
-        passes = []
-        for source in sources:
-            bot, stamp = stored.get(identity.place_of(source)), source.safe_stamp()
-            if source in skip or (bot and bot.forgotten):
-                continue
-            unchanged = bot and bot.stamp == stamp and bot.id not in underived
-            if unchanged and not has_captured(spool_of(vault, source), ripe_only=ripe_only):
-                continue
-            cleanup.callback(source.close)
-            if begun := _begin(vault, source, bot, homeless, writer, report):
-                begun.stamp = stamp
-                if audit or full:
-                    begun.audited = begun.importer.audit(begun.audited, everything=full)
-                passes.append(begun)
+
+        def is_due(source: Source) -> bool:
+            bot = stored.get(identity.place_of(source))
+            settled = bot and bot.stamp == source.safe_stamp() and bot.id not in underived and audit != "any session"
+            return source not in skip and (not settled or has_captured(spool_of(vault, source), ripe_only=ripe_only))
+
+        found = identity.identify(vault, sources, list(filter(is_due, sources)), before, cleanup)
+        passes = [begun for each in found if (begun := _begin(vault, each, writer, report))]
+        for begun in passes:
+            if scope := "everything" if full else audit:
+                begun.audited = begun.importer.audit(begun.audited, scope)
         with bulk_work():
             counter = Progress(progress)
             counter.expect(sum(listing.size for each in passes for listing in each.importer.plan))
@@ -113,11 +112,11 @@ def sync(
             if others := underived - {each.state.bot_id for each in passes}:
                 _derive(vault, others, writer, counter, report)
         if spools_in(vault.folder).exists():
-            _drain_spools(vault, stored.values(), passes, report, ripe_only)
+            _drain_spools(vault, before, passes, report, ripe_only)
         for each in passes:
             _conclude(each, report)
         apply_names(vault)
-        sweep(vault)
+        clear_leftovers(vault)
         note_synced(vault)
     return report
 
@@ -157,22 +156,18 @@ def _files_source(vault: Vault, bot: Any) -> Source | None:
     return next(found, None) or MissingSource(bot.profile, Path(bot.home))
 
 
-def _begin(
-    vault: Vault, source: Source, bot: Any, homeless: list[Any], writer: WriterThread, report: SyncReport
-) -> _Pass | None:
-    try:
-        with source_errors():
-            survey = source.survey(bot.memo if bot else None)
-    except SourceError as error:
-        problem = Problem(str(source.home), str(error))
-        SyncState(vault, identity.enrolled(vault, source, None, bot)).conclude([problem], [], stamp=None)
-        report.errors.append(problem)
-        return None
-    if bot is None and (bot := identity.moved_bot(vault, source, survey, homeless)):
-        homeless.remove(bot)
-    state = SyncState(vault, identity.enrolled(vault, source, survey, bot))
-    enrolled = next(each for each in local_bots(vault) if each.id == state.bot_id)
-    return _Pass(source, state, None, survey, Importer(state, enrolled, source, survey, writer), enrolled.audited)
+def _begin(vault: Vault, found: identity.Surveyed, writer: WriterThread, report: SyncReport) -> _Pass | None:
+    source, survey = found.source, found.survey
+    state = SyncState(vault, identity.enrolled(vault, found))
+    bot = next(each for each in local_bots(vault) if each.id == state.bot_id)
+    if bot.forgotten:
+        state.pass_over([listing.id for listing in survey.listings] if survey else [], found.stamp)
+    elif survey:
+        return _Pass(source, state, found.stamp, survey, Importer(state, bot, source, survey, writer), bot.audited)
+    else:
+        report.errors.append(problem := Problem(str(source.home), found.failure))
+        state.conclude([problem], [], stamp=None)
+    return None
 
 
 def _take_turns(runs: Iterable[Iterator[None]]) -> None:

@@ -1,5 +1,6 @@
 """Copies files into the vault before their harness deletes them, and keeps each with its message."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hermarium.codec import plain
+from hermarium.days import DAY
 from hermarium.derive.ids import file_id, loose_file_id
 from hermarium.derive.messages import CarriedFile
 from hermarium.harnesses.source import Attachment, Source
@@ -134,6 +136,11 @@ class FileKeeper:
                     and file.id not in self._forgotten
                 ):
                     self._fill(file, replace(attachment, doubtful=True), at=status.st_mtime)
+
+    def unsettled(self) -> list[File]:
+        """The files that no message names, and that one still might."""
+        loose = (files[None] for files in self._by_path.values() if None in files)
+        return [file for file in loose if file.id in self.changed or file.at > time.time() - DAY]
 
     def drop_unclaimed(self) -> None:
         """Delete the inline bytes that turned out to belong to no message, such as a forgotten one's."""

@@ -41,6 +41,8 @@ def searched_in_vain(view: View) -> list[Path] | None:
 
 
 def nothing_found(vault: Vault) -> list[Problem]:
+    if mistyped := harnesses.missing_places(vault.settings):
+        return mistyped
     with vault.read(OWNER) as view:
         if (tried := searched_in_vain(view)) is None:
             return []

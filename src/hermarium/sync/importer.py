@@ -1,26 +1,29 @@
 """Keeps what is new in one bot's source, and has it derived."""
 
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from hermarium import harnesses
 from hermarium.derive.lineage import SessionRows
 from hermarium.derive.observed import ObservedRow, first_seen
 from hermarium.derive.orphans import ParentFound
 from hermarium.errors import SourceError
-from hermarium.harnesses.source import OVERLAP, Listing, Source, SourceRow, Survey, Transcript
+from hermarium.harnesses.source import OVERLAP, Listing, Source, SourceRow, Survey, Transcript, source_errors
 from hermarium.model import Problem, Prompt
 from hermarium.sync.batches import BatchWriter, WriterThread
 from hermarium.sync.deriving import Deriver
+from hermarium.sync.forgotten import erase_files_sent_to, quote_remover
 from hermarium.sync.lineages import lineages_of
 from hermarium.sync.progress import Progress
 from hermarium.sync.recorder import Recorder
 from hermarium.vault.writing.sync_state import ReadPosition, SyncState
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
-_AUDITED_ROWS = 2000
+_AUDITED_ROWS, _LONG_SESSION = 2000, 10_000
+Audit = Literal["short sessions", "any session", "everything"]
 _UNFINISHED = ReadPosition("", None)
 
 
@@ -36,6 +39,8 @@ class Importer:
         remembered = (each for each in self._listings.values() if each.active_at >= before or each.id in self._stored)
         changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
         self.plan = sorted(changed, key=lambda each: each.active_at, reverse=True)
+        self._forgotten = [listing for listing in survey.listings if listing.id in forgotten]
+        self._remove_quote = quote_remover(state, harnesses.parser_of(bot.harness))
         self._flaws: dict[str, list[str]] = {}
         self._first_new: dict[str, int] = {}
         self.problems = list(survey.problems)
@@ -44,8 +49,9 @@ class Importer:
     def _fingerprint(self, session_id: str) -> str | None:
         return self._stored[session_id].fingerprint if session_id in self._stored else None
 
-    def audit(self, after: str | None, *, everything: bool) -> str | None:
+    def audit(self, after: str | None, scope: Audit) -> str | None:
         """Plan to reread the sessions that are next in turn, and say where that leaves off."""
+        everything = scope == "everything"
         if not (everything or self._source.edits_unseen):
             return after
         ids = sorted(self._listings.keys() & self._stored.keys(), key=lambda each: (each <= (after or ""), each))
@@ -53,9 +59,9 @@ class Importer:
         for session_id in ids:
             listing = self._listings[session_id]
             if not everything:
-                if listing.size > _AUDITED_ROWS:
-                    continue  # It would hold up new messages. Its last rows are reread as it grows.
-                if (budget := budget - listing.size - 10) < -10:
+                if scope == "short sessions" and listing.size > _LONG_SESSION:
+                    continue  # It would hold up the command.
+                if (budget := budget - listing.size - 10) < 0 and self._rereads:
                     break
             self._rereads.add(after := session_id)
             if session_id not in planned:  # An audit is no import, so it shows no progress.
@@ -80,6 +86,8 @@ class Importer:
         self.deriver.files.take_cached()
         self._batches.flush()
         self.deriver.files.drop_unclaimed()
+        if self._forgotten:
+            erase_files_sent_to(self._state, self._source, self._forgotten, self.deriver.files.unsettled())
         self._report_flaws()
 
     def _mark_gone(self) -> None:
@@ -159,10 +167,12 @@ class Importer:
         if row.flaw:
             self._flaws.setdefault(listing.id, []).append(row.flaw)
         row.blobs = ()
+        self._remove_quote(row)
         self._batches.add_row(row)
 
     def _file(self, transcript: Transcript, recorder: Recorder, position: ReadPosition) -> None:
         batches, session = self._batches, transcript.session
+        session.read_at = time.time()
         batches.sessions[session.id], batches.positions[session.id] = session, position
         batches.batch.observations += recorder.observations
         recorder.observations = []
@@ -203,14 +213,3 @@ class Importer:
 def _guarded(transcript: Transcript) -> Iterator[SourceRow]:
     with source_errors():
         yield from transcript.rows
-
-
-@contextmanager
-def source_errors() -> Iterator[None]:
-    """Whatever goes wrong in reading one session, the others are still read."""
-    try:
-        yield
-    except SourceError:
-        raise
-    except Exception as error:
-        raise SourceError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}") from error

@@ -100,7 +100,6 @@ bots = _table(
     *_optional(Text, "model", "provider", "name", "avatar", "options"),
     Column("derived_with", Text),  # The versions and options that its messages were derived with.
     *_optional(Text, "stamp", "home_stamp", "memo", "audited"),  # Where sync stands with the source.
-    Column("pushed", Text),  # Where the bot's own machine stands with pushing it here.
     *_required(Whole, "seq"),
 )
 
@@ -123,7 +122,7 @@ sessions = _table(
     *_optional(Text, "title", "seen_parent", "seen_relation", "chat_id", "chat_name", "chat_kind", "chat_thread"),
     *_optional(Text, "copies_from", "cwd", "model", "end_reason"),
     *_required(Double, "started_at"),
-    Column("ended_at", Double),
+    *_optional(Double, "ended_at", "read_at"),
     *_required(Boolean, "archived", "merged", "gone"),
     _flag("repeats"),
     *_optional(Packed, "fields", "hints"),
@@ -384,7 +383,7 @@ tombstones = _table(
 
 dismissed_alerts = _table("dismissed_alerts", "owner", _key("alert", Text))
 
-# Blobs of forgotten files, until they have been deleted. An empty hash stands for texts alone.
+# Blobs of forgotten or replaced files, until they have been deleted. An empty hash stands for texts alone.
 unswept = _table("unswept", "state", _key("sha256", Text))
 
 tokens = _table(
@@ -409,7 +408,28 @@ devices = _table(
 )
 
 # The blobs that a pusher has shown it has. Knowing a hash must not be enough to claim another machine's file.
-uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text))
+uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text), Column("at", Double))
+
+# Blobs in which `check` found wrong bytes, until they are sent again.
+damaged_blobs = _table("damaged_blobs", "state", _key("sha256", Text))
+
+# The keys that other vaults push a bot under. A vault that is built anew gives the same bot another key.
+senders = _table(
+    "senders",
+    "owner",
+    _key("key", Text),
+    *_required(Whole, "bot_id"),
+    *_required(Text, "machine"),
+    Column("cursor", Text),
+)
+
+# The marks that this vault has put in a server's cursors. A cursor with any other mark is a copy's.
+push_marks = _table(
+    "push_marks", "state", _key("server", Text), _key("bot_id"), _key("mark", Text), *_required(Whole, "seq")
+)
+
+# The sessions and files that a server has yet to take whole. Every push tries them again.
+undelivered = _table("undelivered", "state", _key("server", Text), _key("bot_id"), _key("uid", Text))
 
 
 def packed_columns() -> list[Column[Any]]:

@@ -53,6 +53,10 @@ class Transaction:
         found = self.lookup(table.c.uid, uids, table.c.bot_id, table.c.id)
         return {uid: row_id for uid, owner, row_id in found if owner == bot_id}
 
+    def leave_to_sweep(self, hashes: Iterable[str | None]) -> None:
+        """Have these blobs deleted once the transaction has ended, unless a file still names them."""
+        self.insert(schema.unswept, ["sha256"], [(sha256,) for sha256 in set(hashes) if sha256 is not None])
+
     def unindex(self, owner_ids: Iterable[int]) -> None:
         """Take these sessions' titles, messages or files out of search."""
         chunks = schema.chunks

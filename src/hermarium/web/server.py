@@ -28,6 +28,10 @@ def run(vault: Vault, listener: socket.socket) -> None:
     follower = Follower(vault)
     app = create_app(vault, follower)
     follower.start()
+    if vault.settings.push.url:
+        from hermarium.remote.follow import push_in_background
+
+        push_in_background(vault)
     # No access log: it would keep sign-in links and searches.
     config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=1)
     try:

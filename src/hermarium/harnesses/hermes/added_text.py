@@ -38,6 +38,7 @@ _SKILL_END = (
     r"(?:\n\n(?:\[(?:Skill (?:config|setup)|This skill has|Runtime note)|Load any of these).*(?:\n.+)*)*\n*"
 )
 TASK_LIST = "[Your active task list was preserved"
+REPLY = _row(rf'\[Replying to(?: your previous message)?: "(?P<quote>{_ANY})"{_PARAGRAPH_END}')
 
 # Rows that are wholly Hermes' own. In a shared chat they may stand behind a member's name.
 NOTICES = [
@@ -100,7 +101,7 @@ BEFORE_NAME = [
     _row(rf"\[Triggering message id: `[^`\n]*` — [^\n]*{_END}", "discord"),
     _row(r"\[Voice input — respond concisely[^\]\n]*\] ", "local"),
     _row(r"\[A2A inbound — message from a remote agent peer named ['\"](?P<sender>[^\n]*?)['\"]\. [^\n]*\]\n\n"),
-    _row(rf'\[Replying to(?: your previous message)?: "(?P<quote>{_ANY})"{_PARAGRAPH_END}'),
+    REPLY,
     _row(
         rf"\[The user sent an? [a-z ]{{1,40}}: '[^\n]{{0,512}}?'\. [^\n]{{0,120}}?saved at: {_PATH}(?:\. (?:Its (?:text|content) |Ask the user )[^\n]*?)?{_END}"
     ),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hermarium.codec import dumps, json_object, loads
 from hermarium.harnesses import inline
 from hermarium.harnesses.hermes import wrappers
+from hermarium.harnesses.hermes.added_text import REPLY
 from hermarium.harnesses.hermes.deliveries import split_deliveries
 from hermarium.harnesses.hermes.lineage import Head, link_of
 from hermarium.harnesses.hermes.media import cache_path
@@ -48,6 +49,11 @@ class HermesParser(Parser):
         if own.get("parent_session_id") != parent.id:  # The reader found the link elsewhere than in the record.
             return session.relation
         return link_of(Head.of(own, 0), Head.of(its, 0))[1]
+
+    @classmethod
+    def quote_in(cls, row: Row) -> str | None:
+        found = REPLY.pattern.search(row.content or "") if row.role == "user" else None
+        return found["quote"] if found else None
 
     @classmethod
     def file_key(cls, path: str) -> str:

@@ -4,17 +4,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Table, delete, exists, select, true, update
+from sqlalchemy import ColumnElement, Table, exists, select, true, update
 
 from hermarium.codec import stable_id
 from hermarium.errors import BadRequest
 from hermarium.model import RowLinks, Tombstone
-from hermarium.vault import OWNER, Transaction, Vault, schema
+from hermarium.vault import OWNER, Transaction, Vault, View, schema
+from hermarium.vault.owner.echoes import Echoes
+from hermarium.vault.owner.sweeping import TEXTS
 from hermarium.vault.queries.kept import decode_links
 from hermarium.vault.queries.old_ids import successors
-from hermarium.vault.schema import blocks, files, messages, rows, sessions, texts
+from hermarium.vault.schema import files, messages, rows, sessions
 from hermarium.vault.sql import in_groups
-from hermarium.vault.storage.texts import fetch_texts, in_blocks, is_reference, store_texts
 from hermarium.vault.writing.derivations import blank_rows
 from hermarium.vault.writing.retraction import retract
 from hermarium.vault.writing.summaries import summarise
@@ -32,9 +33,9 @@ class Erased(Struct):
     session_ids: set[str] = set()  # Every session that lost something.
 
 
-def erase(transaction: Transaction, bot_id: int, tombstones: Iterable[Tombstone]) -> Erased:
+def erase(vault: Vault, transaction: Transaction, bot_id: int, tombstones: Iterable[Tombstone]) -> Erased:
     """Follow it with `sweep`, once the transaction has ended."""
-    eraser = _Eraser(transaction, bot_id)
+    eraser = _Eraser(View(vault, OWNER, transaction.connection), transaction, bot_id)
     by_kind: dict[str, list[str]] = {}
     for tombstone in tombstones:
         by_kind.setdefault(tombstone.kind, []).append(tombstone.target)
@@ -45,26 +46,24 @@ def erase(transaction: Transaction, bot_id: int, tombstones: Iterable[Tombstone]
         for group in in_groups(targets):
             eraser.erase(kind, group)
     if eraser.erased != Erased():
-        eraser.leave_to_sweep([""])
+        transaction.leave_to_sweep([TEXTS])
     transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))
     return eraser.erased
 
 
 class _Eraser:
-    def __init__(self, transaction: Transaction, bot_id: int) -> None:
-        self._transaction, self._bot_id, self.erased = transaction, bot_id, Erased()
+    def __init__(self, view: View, transaction: Transaction, bot_id: int) -> None:
+        self._view, self._transaction, self._bot_id, self.erased = view, transaction, bot_id, Erased()
 
     def bury(self, kind: str, targets: Iterable[str]) -> None:
         values = [(self._bot_id, kind, target, self._transaction.seq) for target in set(targets)]
         self._transaction.insert(schema.tombstones, schema.tombstones.columns.keys(), values)
 
-    def leave_to_sweep(self, hashes: Iterable[str]) -> None:
-        self._transaction.insert(schema.unswept, ["sha256"], [(sha256,) for sha256 in set(hashes)])
-
     def erase(self, kind: str, targets: list[str]) -> None:
         if kind == "file":
             self._files(files.c.uid.in_(targets))
         elif kind == "message":
+            self._echoes(messages.c.uid.in_(targets))
             self._messages(messages.c.uid.in_(targets))
         elif kind == "calls":
             self._calls(self._select(sessions, sessions.c.uid.in_(targets), "id", "uid"))
@@ -87,7 +86,7 @@ class _Eraser:
         self._files(files.c.at < moment)
         later = exists().where(messages.c.session_id == sessions.c.id, messages.c.at >= moment)
         self._sessions((sessions.c.started_at < moment) & ~later)
-        self._messages(messages.c.at < moment)
+        self._calls(self._messages(messages.c.at < moment))  # Each request repeats what was said before it.
         blank = update(rows).where(rows.c.bot_id == self._bot_id, rows.c.at < moment, ~rows.c.forgotten)
         self._transaction.execute(blank.values(content=None, fields=None, identity=None, forgotten=True))
 
@@ -102,13 +101,14 @@ class _Eraser:
         merges = schema.merges
         transaction.delete(merges.c.session, uids, merges.c.bot_id == self._bot_id)
         transaction.delete(merges.c.merged, uids, merges.c.merged_bot_id == self._bot_id)
+        self.bury("calls", uids)  # These also tell the bot from another, wherever its home turns up.
         transaction.unindex(ids)
         transaction.delete(sessions.c.id, ids)
         self.erased.sessions += len(ids)
         self.erased.session_ids.update(uids)
 
-    def _messages(self, condition: ColumnElement[bool], going: set[int] | None = None) -> None:
-        """`going` are sessions that will be deleted whole."""
+    def _messages(self, condition: ColumnElement[bool], going: set[int] | None = None) -> list[Any]:
+        """`going` are sessions that will be deleted whole. Returns the others that held the messages."""
         transaction, found = self._transaction, self._select(messages, condition, "id", "uid", "session_id")
         ids, uids, owners = ({row[index] for row in found} for index in range(3))
         for group in in_groups(uids):
@@ -116,12 +116,26 @@ class _Eraser:
         transaction.unindex(ids)
         transaction.delete(schema.tool_calls.c.message_id, ids)
         transaction.delete(messages.c.id, ids)
-        for session in self._with_descendants(owners):
-            if session.id not in (going or ()) and (self._blank_rows(session.id, uids) or session.id in owners):
-                self._calls([session])  # Each captured request repeats what was said before it.
-                summarise(transaction, [session.id], 0.0)
-                self.erased.session_ids.add(session.uid)
+        staying = (session for session in self._with_descendants(owners) if session.id not in (going or ()))
+        holders = [session for session in staying if self._blank_rows(session.id, uids) or session.id in owners]
+        summarise(transaction, [session.id for session in holders], 0.0)
+        self.erased.session_ids.update(session.uid for session in holders)
         self.erased.messages += len(ids)
+        return holders
+
+    def _echoes(self, condition: ColumnElement[bool]) -> None:
+        if not (found := self._select(messages, condition, "id", "uid", "session_id")):
+            return
+        family, uids = self._with_descendants({row.session_id for row in found}), {row.uid for row in found}
+        holding = (
+            (rows.c.session_id == session.id) & (rows.c.number == row.number)
+            for session in family
+            for row in self._rows_holding(session.id, uids)
+        )
+        packed = {row.content for each in holding for row in self._select(rows, each, "content") if row.content}
+        echoes = Echoes(self._view, self._transaction, [row.id for row in found], family)
+        for tombstone in echoes.remove(self._bot_id, map(self._view.unpacker(packed).text, packed)):
+            self.bury(tombstone.kind, [tombstone.target])
 
     def _with_descendants(self, session_ids: set[int]) -> list[Any]:
         generation = [
@@ -138,12 +152,15 @@ class _Eraser:
             ]
         return list(family.values())
 
-    def _blank_rows(self, session_id: int, uids: set[str]) -> bool:
-        """Every version and copy of the messages."""
+    def _rows_holding(self, session_id: int, uids: set[str]) -> list[RowLinks]:
         links = schema.links
         found = self._select(links, links.c.session_id == session_id, "number", "at", "links")
         every = (RowLinks("", number, at, decode_links(encoded)) for number, at, encoded in found)
-        holding = [row for row in every if any(link.message in uids for link in row.own)]
+        return [row for row in every if any(link.message in uids for link in row.own)]
+
+    def _blank_rows(self, session_id: int, uids: set[str]) -> bool:
+        """Every version and copy of the messages."""
+        holding = self._rows_holding(session_id, uids)
         self.bury("message", uids.intersection(link.message for row in holding for link in row.own))
         blank_rows(self._transaction, [(session_id, row) for row in holding])
         return bool(holding)
@@ -160,44 +177,10 @@ class _Eraser:
         self._transaction.unindex(row.id for row in found)
         self._transaction.delete(files.c.id, (row.id for row in found))
         self.erased.files += len(found)
-        self.leave_to_sweep(row.sha256 for row in found if row.sha256)
+        self._transaction.leave_to_sweep(row.sha256 for row in found)
 
 
 def _moment(target: str) -> float:
     if not target.replace(".", "", 1).isdecimal():
         raise BadRequest(f"A `before` tombstone needs epoch seconds, not {target!r}.")
     return float(target)
-
-
-def sweep(vault: Vault) -> None:
-    """Remove the texts and blobs that only erased records referred to. The next call finishes a killed one."""
-    with vault.read(OWNER) as view:
-        pending = view.values(select(schema.unswept))
-    if not pending:
-        return
-    with vault.write() as transaction:
-        _sweep_texts(transaction)
-        unused = set(pending) - {"", *(sha256 for (sha256,) in transaction.lookup(files.c.sha256, pending))}
-        transaction.delete(schema.uploads.c.sha256, unused)
-        for sha256 in unused:
-            vault.blobs.delete(sha256)
-    with vault.reporting_failures():
-        vault.backend.scrub()
-    with vault.write() as transaction:
-        transaction.delete(schema.unswept.c.sha256, pending)
-
-
-def _sweep_texts(transaction: Transaction) -> None:
-    """A block that loses a text is written again without it."""
-    unused = select(texts.c.reference).except_(
-        *(select(column).where(is_reference(column)) for column in schema.packed_columns())
-    )
-    removed = transaction.execute(delete(texts).where(texts.c.reference.in_(unused)).returning(texts.c.block_id))
-    for block_ids in in_groups(set(removed.scalars()), 200):
-        remaining = (
-            select(texts.c.reference).where(texts.c.block_id.in_(block_ids)).order_by(texts.c.block_id, texts.c.start)
-        )
-        kept = fetch_texts(transaction.connection, transaction.execute(remaining).scalars().all())
-        transaction.delete(texts.c.reference, kept)
-        transaction.delete(blocks.c.id, block_ids)
-        store_texts(transaction, in_blocks(kept))

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import delete, insert, select, update
@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select, update
 from hermarium.codec import dumps, loads, to_bytes
 from hermarium.errors import BadRequest, Forbidden, NotFound
 from hermarium.vault import Scope, Transaction, Vault
-from hermarium.vault.schema import bots, devices, tokens, uploads
+from hermarium.vault.schema import devices, senders, tokens, uploads
 
 
 def add_token(vault: Vault, name: str, secret: str, bot_ids: Sequence[int] | None, machine: str | None) -> None:
@@ -30,7 +30,8 @@ def remove_token(vault: Vault, name: str) -> None:
         )
         if not (removed.rowcount + transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount):
             raise NotFound(f"There is no token or device named {name!r}.")
-        transaction.delete(uploads.c.token, [name])
+        uploaded = transaction.execute(delete(uploads).where(uploads.c.token == name).returning(uploads.c.sha256))
+        transaction.leave_to_sweep(uploaded.scalars().all())
 
 
 def stored_tokens(vault: Vault) -> Sequence[Any]:
@@ -65,18 +66,25 @@ def stored_devices(vault: Vault, sha256: str | None = None) -> Sequence[Any]:
         return connection.execute(query.where(devices.c.sha256 == sha256) if sha256 else query).all()
 
 
-def claim_machine(transaction: Transaction, scope: Scope, machine: str) -> None:
-    """A pusher's first push ties it to a machine that no other token has. Only the owner may write as any."""
+def claim_machine(transaction: Transaction, scope: Scope, machine: str, proven: Collection[str] = ()) -> None:
+    """A pusher's first push ties it to a machine that no other token has. Only the owner may write as any.
+
+    `proven` are the machines whose sessions the pusher has shown that it holds.
+    """
     scope.require_writer()
     if scope.owner:
         return
     pushers = {row.name: row.machine for row in transaction.execute(select(tokens).where(tokens.c.pushes))}
     if pushers.get(scope.pusher) == machine:
         return
-    known = transaction.execute(select(bots.c.id).where(bots.c.machine == machine)).first()
-    if scope.pusher not in pushers or pushers[scope.pusher] or known or machine in pushers.values():
+    tied = pushers.get(scope.pusher)
+    known = (
+        machine in pushers.values() or transaction.execute(select(senders).where(senders.c.machine == machine)).first()
+    )
+    if scope.pusher not in pushers or (tied and tied not in proven) or (known and machine not in proven):
         raise Forbidden(
-            "This token belongs to another machine. Make one for this machine with `hermarium token create`."
+            "This token belongs to another machine. Make one for this machine on the server: "
+            f"`hermarium token create NAME {f'--machine {machine}' if known else '--push'}`."
         )
     transaction.execute(update(tokens).where(tokens.c.name == scope.pusher).values(machine=machine))
 

@@ -1,10 +1,14 @@
 """Keeps what was forgotten from being written again, by a sync or by a push."""
 
 from collections.abc import Iterable
+from functools import cache
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from hermarium.model import Batch
+from hermarium.codec import dumps, stable_id
+from hermarium.model import Batch, Part, Session
+from hermarium.vault.owner.forgotten_words import ForgottenWords
 from hermarium.vault.schema import sessions, tombstones
 from hermarium.vault.sql import in_groups
 
@@ -33,9 +37,11 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
     files = targets("file", (file.id for file in batch.files))
     dropped = targets("session") | _wholly_before(connection, bot_id, batch, before)
     untraced = dropped | targets("calls") | {each.id for each in batch.sessions if each.started_at < before}
+    titles, marks = targets("title"), targets("words")
+    words_in = cache(lambda session: ForgottenWords(marks, session))
 
     return Batch(
-        sessions=[each for each in batch.sessions if each.id not in dropped],
+        sessions=[_unnamed(each, titles, words_in(each.id)) for each in batch.sessions if each.id not in dropped],
         prompts=[each for each in batch.prompts if each.session not in dropped],
         rows=[each for each in batch.rows if each.session not in dropped],
         observations=[each for each in batch.observations if each.session not in dropped],
@@ -45,10 +51,28 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
             for each in batch.files
             if not (each.session in dropped or each.message in messages or each.id in files or each.at < before)
         ],
-        parts=[each for each in batch.parts if each.session not in untraced],
+        parts=[_blanked(each, words_in(each.session)) for each in batch.parts if each.session not in untraced],
         calls=[each for each in batch.calls if each.session not in untraced],
         message_marks=batch.message_marks,
     )
+
+
+def title_mark(session: str, title: str) -> str:
+    return stable_id(session, title)
+
+
+def without_title(fields: str, title: str) -> str:
+    return fields.replace(dumps(title), "null")
+
+
+def _unnamed(session: Session, titles: set[str], words: ForgottenWords) -> Session:
+    if session.title and title_mark(session.id, session.title) in titles:
+        session = replace(session, title=None, fields=without_title(session.fields, session.title))
+    return replace(session, fields=words.blank_json(session.fields)) if words else session
+
+
+def _blanked(part: Part, words: ForgottenWords) -> Part:
+    return replace(part, text=words.blank_json(part.text)) if words else part
 
 
 def _wholly_before(connection: Connection, bot_id: int, batch: Batch, before: float) -> set[str]:

@@ -45,11 +45,12 @@ def all_bots(view: View) -> list[StoredBot]:
 
 
 def find_bot(view: View, name: str) -> StoredBot:
-    """By its id, an id that it once had, or either without the `b-`."""
+    """By its id, its profile's name, an id that it once had, or an id without the `b-`."""
     owners = {alias: bot_id for alias, bot_id in view.all(select(view.aliases))}
     bots = all_bots(view)
-    row_id = owners.get(name.lower()) or owners.get(f"b-{name.lower()}")
-    matches = [bot for bot in bots if bot.row_id == row_id] or [bot for bot in bots if bot.profile == name.lower()]
+    named = [bot for bot in bots if bot.profile == name.lower()]
+    row_id = owners.get(name.lower()) or (named[0].row_id if len(named) == 1 else owners.get(f"b-{name.lower()}"))
+    matches = [bot for bot in bots if bot.row_id == row_id] or named
     if len(matches) != 1:
         raise NotFound(f"There is no bot {name!r}. The bots are: {', '.join(bot.id for bot in bots) or 'none'}.")
     return matches[0]

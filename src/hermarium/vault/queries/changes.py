@@ -1,18 +1,20 @@
-"""What has changed in a bot since some point in the change sequence, as batches for another vault."""
+"""What has changed in a bot since some point in the change sequence, as records for another vault."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from heapq import merge
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, FromClause, func, select, tuple_
 
-from hermarium.model import Batch, Tombstone
+from hermarium.model import Call, File, Message, Observation, Part, Prompt, Row, Session, Tombstone
 from hermarium.vault import schema
 from hermarium.vault.queries import kept, records
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
-_PAGE = 500  # Records of one kind, read at a time.
+_PAGE = 200  # Records of one kind, read at a time.
+
+Record = Tombstone | Session | Prompt | Row | Observation | Message | File | Part | Call
 
 
 class Point(NamedTuple):
@@ -23,11 +25,10 @@ class Point(NamedTuple):
     session: int = 0
 
 
-def head(view: View) -> tuple[str, int]:
-    """The vault's id and its latest change."""
+def head(view: View) -> int:
+    """The vault's latest change."""
     view.scope.require_owner()
-    row = view.first(select(schema.head))
-    return row.vault, row.seq
+    return int(view.value(select(schema.head.c.seq)))
 
 
 def bot_rows(view: View) -> Sequence[Any]:
@@ -48,51 +49,71 @@ def merges_of(view: View, bot_id: int) -> Sequence[Any]:
     return view.all(query.where(merges.c.bot_id == bot_id))
 
 
-def changes_since(view: View, bot_id: int, point: Point, *, derived: bool) -> Iterator[tuple[Batch, Point]]:
-    """Small batches, each with the point that is reached once it and those before it have been written."""
-    sessions = view.sessions
+def first_rows(view: View, bot_id: int) -> list[tuple[str, int]]:
+    """Each session's id with the digests of its first row. Only a vault that has read the session knows both."""
+    sessions, rows = view.sessions, view.rows
+    query = select(sessions.c.uid, rows.c.digest).join(rows, rows.c.session_id == sessions.c.id)
+    return [(uid, digest) for uid, digest in view.all(query.where(sessions.c.bot_id == bot_id, rows.c.number == 0))]
+
+
+def changes_since(
+    view: View, bot_id: int, point: Point, *, derived: bool, again: Collection[str] = ()
+) -> Iterator[Record | Point]:
+    """Records, and between them the points that they lead up to. A session comes before what it holds.
+
+    The sessions and files that `again` names come whole. With `derived`, messages that rows stand behind are left out.
+    """
+    sessions, files = view.sessions, view.files
+    yield from tombstones_since(view, bot_id, point.floor)
     query = select(sessions.c.seq, sessions.c.id, sessions.c.uid).order_by(sessions.c.seq, sessions.c.id)
+    for uids in in_groups(again):
+        whole = view.all(query.where(sessions.c.bot_id == bot_id, sessions.c.uid.in_(uids)))
+        yield from (each for each in _sessions(view, whole, 0, derived=derived) if not isinstance(each, Point))
     changed = view.all(query.where(*_changed_sessions(view, bot_id, point)))
-    for group in in_groups(changed, 50):
+    yield from _sessions(view, changed, point.floor, derived=derived)
+    owners = select(sessions.c.id).where(sessions.c.bot_id == bot_id)
+    named = (
+        files.c.uid.in_(uids) | files.c.session_id.in_(owners.where(sessions.c.uid.in_(uids)))
+        for uids in in_groups(again)
+    )
+    for wanted in (*(each & (files.c.seq <= point.floor) for each in named), files.c.seq > point.floor):
+        yield from records.files_where(view, files.c.bot_id == bot_id, wanted, ~files.c.withheld)
+
+
+def _sessions(view: View, found: Sequence[Any], floor: int, *, derived: bool) -> Iterator[Record | Point]:
+    for group in in_groups(found, 50):
         ids = [each.id for each in group]
-        described = {each.id: each for each in records.sessions_where(view, sessions.c.id.in_(ids))}
+        described = {each.id: each for each in records.sessions_where(view, view.sessions.c.id.in_(ids))}
         traced = set(view.values(select(view.calls.c.session_id).where(view.calls.c.session_id.in_(ids)).distinct()))
         for seq, row_id, uid in group:
-            for batch in _session_changes(view, row_id, uid, point.floor, traced=row_id in traced, derived=derived):
-                batch.sessions = [described[uid]]
-                yield batch, point
-            point = Point(point.floor, seq, row_id)
-            yield Batch(sessions=[described[uid]]), point
-    changed_files = view.files.c.bot_id == bot_id, view.files.c.seq > point.floor
-    files = records.files_where(view, *changed_files, ~view.files.c.withheld)
-    for page in in_groups(files, _PAGE):
-        yield Batch(files=page), point
+            yield described[uid]
+            yield from _session_changes(view, row_id, uid, floor, traced=row_id in traced, derived=derived)
+            yield Point(floor, seq, row_id)
 
 
-def _session_changes(view: View, row_id: int, uid: str, floor: int, *, traced: bool, derived: bool) -> Iterator[Batch]:
-    """Without the messages that the other vault can derive. An observation goes with the rows that followed it."""
-
+def _session_changes(view: View, row_id: int, uid: str, floor: int, *, traced: bool, derived: bool) -> Iterator[Record]:
     def pages(table: FromClause, key: str, *conditions: ColumnElement[bool]) -> Iterator[list[Any]]:
         keys = select(table.c[key]).where(table.c.session_id == row_id, table.c.seq > floor, *conditions).distinct()
         return in_groups(sorted(view.values(keys)), _PAGE)
 
     own = {row_id: uid}
-    yield Batch(prompts=records.prompts_of(view, row_id, uid, view.prompts.c.seq > floor))
+    yield from records.prompts_of(view, row_id, uid, view.prompts.c.seq > floor)
     for ids in pages(view.messages, "id", *([view.messages.c.captured] if derived else [])):
-        yield Batch(messages=records.messages_with_ids(view, ids))
-    observations = kept.observations_of(view, own, view.observations.c.seq > floor)[uid]
-    for numbers in pages(view.rows, "number"):
-        within = view.rows.c.number.between(numbers[0], numbers[-1])
-        due = bisect_right(observations, numbers[-1], key=lambda each: each.next_row)
-        rows = kept.rows_of(view, own, within, view.rows.c.seq > floor)[uid]
-        yield Batch(rows=rows, observations=observations[:due])
-        del observations[:due]
-    yield Batch(observations=observations)
+        yield from records.messages_with_ids(view, ids)
+    spans = (view.rows.c.number.between(numbers[0], numbers[-1]) for numbers in pages(view.rows, "number"))
+    rows = (row for span in spans for row in kept.rows_of(view, own, span, view.rows.c.seq > floor)[uid])
+    yield from in_order_seen(rows, kept.observations_of(view, own, view.observations.c.seq > floor)[uid])
     if traced:
         for uids in pages(view.parts, "uid"):
-            yield Batch(parts=records.parts_of(view, row_id, uid, view.parts.c.uid.in_(uids)))
+            yield from records.parts_of(view, row_id, uid, view.parts.c.uid.in_(uids))
         for uids in pages(view.calls, "uid"):
-            yield Batch(calls=records.calls_of(view, row_id, uid, view.calls.c.uid.in_(uids)))
+            yield from records.calls_of(view, row_id, uid, view.calls.c.uid.in_(uids))
+
+
+def in_order_seen(rows: Iterable[Row], observations: Iterable[Observation]) -> Iterable[Row | Observation]:
+    """Each is in order already. An observation comes just before the row that it names as the next."""
+    both: list[Iterable[Row | Observation]] = [observations, rows]
+    return merge(*both, key=lambda each: each.number if isinstance(each, Row) else each.next_row)
 
 
 def messages_changed(view: View, bot_id: int, point: Point) -> int:

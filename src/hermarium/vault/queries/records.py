@@ -39,6 +39,7 @@ def sessions_where(view: View, *conditions: ColumnElement[bool]) -> list[Session
             usage=usage[row.id],
             fields=texts.text(row.fields),
             hints=texts.text(row.hints) or "{}",
+            read_at=row.read_at,
             parent=row.seen_parent,
             relation=row.seen_relation,
             **{name: getattr(row, name) for name in plain_fields.split()},

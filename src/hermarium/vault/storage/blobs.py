@@ -14,6 +14,10 @@ PIECE = 1 << 20
 _SHA256 = re.compile("[0-9a-f]{64}")
 
 
+class BlobLost(NotFound):
+    """A record names bytes that the store doesn't have."""
+
+
 class Blob(NamedTuple):
     sha256: str
     size: int
@@ -57,15 +61,18 @@ class Blobs(ABC):
         return f"{sha256[:2]}/{sha256}"
 
     def read(self, sha256: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        """The bytes from `start` up to `end`. Raises NotFound at once, before any are asked for."""
+        """The bytes from `start` up to `end`. Raises BlobLost at once, before any are asked for."""
         size = self.size(sha256)
         if size is None:
-            raise NotFound(f"The vault has lost blob {sha256}. Run `hermarium check`.")
+            raise BlobLost(f"The vault has lost blob {sha256}. Run `hermarium check`.")
         end = size if end is None else min(end, size)
         return self._read(sha256, start, end) if start < end else iter(())
 
     @abstractmethod
     def size(self, sha256: str) -> int | None: ...
+
+    @abstractmethod
+    def hashes(self) -> set[str]: ...
 
     @abstractmethod
     def delete(self, sha256: str) -> None: ...
@@ -93,6 +100,9 @@ class FolderBlobs(Blobs):
     def size(self, sha256: str) -> int | None:
         path = self._folder / self.key(sha256)
         return path.stat().st_size if path.exists() else None
+
+    def hashes(self) -> set[str]:
+        return {path.name for path in self._folder.glob("??/*")}
 
     def delete(self, sha256: str) -> None:
         (self._folder / self.key(sha256)).unlink(missing_ok=True)

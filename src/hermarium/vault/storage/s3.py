@@ -34,9 +34,8 @@ class S3Blobs(Blobs):
         )
 
     def _keep(self, draft: Path, sha256: str) -> None:
-        if self.size(sha256) != draft.stat().st_size:
-            with _reporting_failures():
-                self._store.put(self.key(sha256), draft, max_concurrency=2)
+        with _reporting_failures():  # Even over a blob that is there, which may be damaged.
+            self._store.put(self.key(sha256), draft, max_concurrency=2)
 
     def _read(self, sha256: str, start: int, end: int) -> Iterator[bytes]:
         with _reporting_failures():
@@ -48,6 +47,10 @@ class S3Blobs(Blobs):
                 return self._store.head(self.key(sha256))["size"]
             except FileNotFoundError:
                 return None
+
+    def hashes(self) -> set[str]:
+        with _reporting_failures():
+            return {each["path"].rpartition("/")[2] for page in self._store.list() for each in page}
 
     def delete(self, sha256: str) -> None:
         with _reporting_failures():

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Table, delete, except_, func, select, true, update
 
 from hermarium.errors import NotFound, VaultError
-from hermarium.vault import OWNER, Vault, View, schema
+from hermarium.vault import OWNER, Transaction, Vault, View, schema
 from hermarium.vault.queries import records
 from hermarium.vault.schema import activity, blocks, bots, chunks, files, messages, sessions, texts
 from hermarium.vault.sql import in_groups
@@ -53,18 +53,34 @@ def _damaged_texts(view: View) -> Iterator[str]:
                 yield f"{wrong} texts in block {block_id} are damaged"
 
 
-def damaged_blobs(view: View) -> Iterator[str]:
-    named = select(files.c.sha256, func.min(files.c.name)).where(files.c.sha256.is_not(None)).group_by(files.c.sha256)
-    for sha256, name in view.all(named):
+def named_blobs(view: View) -> Sequence[Any]:
+    """Each hash that a file has, with one of its names."""
+    named = select(files.c.sha256, func.min(files.c.name)).where(files.c.sha256.is_not(None))
+    return view.all(named.group_by(files.c.sha256))
+
+
+def damaged_blobs(view: View) -> Iterator[tuple[str, str]]:
+    """The hash of each, and what is wrong."""
+    for sha256, name in named_blobs(view):
         digest = hashlib.sha256()
         try:
             for piece in view.vault.blobs.read(sha256):
                 digest.update(piece)
         except NotFound:
-            yield f"the bytes of {name} ({sha256}) are missing"
+            yield sha256, f"the bytes of {name} ({sha256}) are missing"
         else:
             if digest.hexdigest() != sha256:
-                yield f"the bytes of {name} ({sha256}) are damaged"
+                yield sha256, f"the bytes of {name} ({sha256}) are damaged"
+
+
+def ask_for_blob(vault: Vault, sha256: str) -> str | None:
+    """Have the next push send it again. Returns the name of the machine that pushed it, if one did."""
+    pushers = (
+        select(bots.c.machine_name).join(files, files.c.bot_id == bots.c.id).where(bots.c.machine != vault.machine)
+    )
+    with vault.write() as transaction:
+        transaction.insert(schema.damaged_blobs, ["sha256"], [(sha256,)])
+        return transaction.execute(pushers.where(files.c.sha256 == sha256).limit(1)).scalar()
 
 
 def stale_derived(view: View) -> Iterator[str]:
@@ -90,14 +106,18 @@ def _differ(view: View, one: Any, other: Any) -> bool:
 
 def rebuild(vault: Vault) -> None:
     with vault.write() as transaction:
-        view = View(vault, OWNER, transaction.connection)
-        transaction.execute(delete(chunks))
-        transaction.execute(delete(activity))
-        vault.backend.create_search(transaction.connection)
-        for bot_id, session_ids, searchable, owners in _searchable(view):
-            add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
-        summarise(transaction, view.values(select(sessions.c.id)), 0.0)
-        transaction.execute(update(bots).values(seq=transaction.seq))
+        rebuild_in(vault, transaction)
+
+
+def rebuild_in(vault: Vault, transaction: Transaction) -> None:
+    view = View(vault, OWNER, transaction.connection)
+    transaction.execute(delete(chunks))
+    transaction.execute(delete(activity))
+    vault.backend.create_search(transaction.connection)
+    for bot_id, session_ids, searchable, owners in _searchable(view):
+        add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
+    summarise(transaction, view.values(select(sessions.c.id)), 0.0)
+    transaction.execute(update(bots).values(seq=transaction.seq))
 
 
 def _searchable(view: View) -> Iterator[_Owned]:

@@ -1,56 +1,56 @@
 """What the vault keeps about bots that are pushed to it."""
 
+import time
 from collections.abc import Iterable
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select
 
-from hermarium.errors import Forbidden
-from hermarium.model import Bot
-from hermarium.settings import Settings
-from hermarium.vault import OWNER, Scope, Transaction, Vault
-from hermarium.vault.owner.tokens import claim_machine
-from hermarium.vault.schema import bots, merges, sessions, tokens, uploads
+from hermarium.model import Batch
+from hermarium.vault import OWNER, Scope, Transaction, Vault, View
+from hermarium.vault.queries.records import sessions_where
+from hermarium.vault.schema import bots, damaged_blobs, files, merges, senders, sessions, uploads
 from hermarium.vault.sql import in_groups
-from hermarium.vault.writing.registry import enrol
 from hermarium.vault.writing.session_records import mark_stale
 
 
-def admit(transaction: Transaction, settings: Settings, scope: Scope, bot: Bot) -> int:
-    """The row id of a bot that the scope may write to."""
-    claim_machine(transaction, scope, bot.machine)
-    if transaction.execute(select(bots.c.machine).where(bots.c.key == bot.key)).scalar() not in (None, bot.machine):
-        raise Forbidden("That bot belongs to another machine.")
-    return enrol(transaction, settings, bot)
-
-
-def cursors(vault: Vault, scope: Scope) -> dict[str, str | None]:
-    """By key, where each bot that the scope may write to stands."""
-    scope.require_writer()
-    query = select(bots.c.key, bots.c.pushed)
-    if not scope.owner:
-        query = query.join(tokens, tokens.c.machine == bots.c.machine).where(tokens.c.name == scope.pusher)
-    with vault.read(OWNER) as view:
-        return {key: pushed for key, pushed in view.all(query)}
-
-
-def set_cursor(transaction: Transaction, bot_id: int, cursor: str) -> None:
-    transaction.execute(update(bots).where(bots.c.id == bot_id).values(pushed=cursor))
+def keep_what_is_known(view: View, bot_id: int, batch: Batch) -> None:
+    """A sender that has gone back to a backup knows less than it once sent: an older title, or no bytes of a file."""
+    for group in in_groups(batch.files):
+        named = files.c.bot_id == bot_id, files.c.uid.in_([file.id for file in group]), files.c.sha256.is_not(None)
+        kept = {row.uid: row for row in view.all(select(files.c.uid, files.c.sha256, files.c.size).where(*named))}
+        for file in group:
+            if known := kept.get(file.id):
+                file.sha256, file.size, file.missing = known.sha256, known.size, None
+    delivered = {session.id: session for session in batch.sessions}
+    for uids in in_groups(list(delivered)):
+        for stored in sessions_where(view, sessions.c.bot_id == bot_id, sessions.c.uid.in_(uids)):
+            if (stored.read_at or 0) > (delivered[stored.id].read_at or 0):
+                stored.gone |= delivered[stored.id].gone
+                delivered[stored.id] = stored
+    batch.sessions = list(delivered.values())
 
 
 def set_merges(transaction: Transaction, bot_id: int, machine: str, links: Iterable[tuple[str, str, str]]) -> None:
-    """Each link is an original, then the key of the bot and the session that it was merged into."""
-    ids = {
-        key: row_id
-        for key, row_id in transaction.execute(select(bots.c.key, bots.c.id).where(bots.c.machine == machine))
-    }
-    transaction.delete(merges.c.bot_id, [bot_id])
+    """Each link is an original, then the key of the bot and the session that it was merged into.
+
+    A link that the sender doesn't name is undone only if its merged session has gone. The sender may have lost it.
+    """
+    own = select(senders.c.key, senders.c.bot_id).where(senders.c.machine == machine)
+    ids = {key: row_id for key, row_id in transaction.execute(own)}
     rows = [(bot_id, session, ids[key], transaction.seq, merged) for session, key, merged in links if key in ids]
+    standing = select(sessions.c.id).where(
+        sessions.c.bot_id == merges.c.merged_bot_id, sessions.c.uid == merges.c.merged, ~sessions.c.gone
+    )
+    transaction.execute(delete(merges).where(merges.c.bot_id == bot_id, ~standing.exists()))
+    transaction.delete(merges.c.session, (row[1] for row in rows), merges.c.bot_id == bot_id)
     transaction.insert(merges, merges.columns.keys(), rows)
 
 
 def note_upload(vault: Vault, scope: Scope, sha256: str) -> None:
     with vault.write() as transaction:
-        transaction.insert(uploads, uploads.columns.keys(), [(scope.pusher or "", sha256)])
+        transaction.delete(uploads.c.sha256, [sha256], uploads.c.token == (scope.pusher or ""))
+        transaction.insert(uploads, uploads.columns.keys(), [(scope.pusher or "", sha256, time.time())])
+        transaction.delete(damaged_blobs.c.sha256, [sha256])
 
 
 def not_uploaded(vault: Vault, scope: Scope, hashes: Iterable[str]) -> list[str]:
@@ -59,6 +59,14 @@ def not_uploaded(vault: Vault, scope: Scope, hashes: Iterable[str]) -> list[str]
     with vault.read(OWNER) as view:
         uploaded = {each for group in in_groups(wanted) for each in view.values(own.where(uploads.c.sha256.in_(group)))}
     return sorted(each for each in wanted if each not in uploaded or vault.blobs.size(each) is None)
+
+
+def lost_blobs(vault: Vault, bot_ids: Iterable[int]) -> list[str]:
+    """Those that the bots' files name, and that are missing or damaged here."""
+    with vault.read(OWNER) as view:
+        named = set(view.values(select(files.c.sha256).where(files.c.bot_id.in_(bot_ids), files.c.sha256.is_not(None))))
+        damaged = set(view.values(select(damaged_blobs)))
+    return sorted(named - (vault.blobs.hashes() - damaged)) if named else []
 
 
 def alias_of(transaction: Transaction, bot_id: int) -> str:

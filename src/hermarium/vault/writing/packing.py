@@ -56,7 +56,7 @@ def _details(message: Message) -> str | None:
 # `session_id` and `message_id` hold public ids here. The writer exchanges them for row ids.
 _SESSIONS: ColumnMap = {
     **_named("channel title cwd model end_reason started_at ended_at archived merged repeats gone fields", uid="id"),
-    **_named("copies_from", seen_parent="parent", seen_relation="relation"),
+    **_named("copies_from read_at", seen_parent="parent", seen_relation="relation"),
     **_inside("chat", ("id", "name", "kind", "thread"), "chat_"),
     "hints": lambda session: None if session.hints == "{}" else session.hints,
 }

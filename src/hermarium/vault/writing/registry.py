@@ -14,6 +14,8 @@ from hermarium.vault.index.words import fold, words_of
 from hermarium.vault.schema import aliases, bots
 from hermarium.vault.transaction import Transaction
 
+_LONGEST_SLUG = 100
+
 
 def enrol(transaction: Transaction, settings: Settings, bot: Bot) -> int:
     """Add a bot, or update the one with its key, and return its row id."""
@@ -37,7 +39,8 @@ def appearance_of(settings: Settings, bot: Any) -> BotSettings:
 def wanted_alias(settings: Settings, bot: Any) -> str:
     name = appearance_of(settings, bot).name
     slug = "-".join(words_of(fold(name or "")))
-    return f"b-{slug if slug and slug.isascii() else re.sub('[^a-z0-9_-]+', '-', bot.profile.lower())}"
+    slug = slug if slug and slug.isascii() else re.sub("[^a-z0-9_-]+", "-", bot.profile.lower())
+    return f"b-{slug[:_LONGEST_SLUG]}"
 
 
 def has_wanted_alias(settings: Settings, bot: Any) -> bool:

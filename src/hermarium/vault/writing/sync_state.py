@@ -9,6 +9,7 @@ from hermarium.model import Batch, File, Observation, Problem, Row
 from hermarium.vault import OWNER, Transaction, Vault, schema
 from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.queries import kept, records
+from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.problems import record_problems
 from hermarium.vault.writing.session_records import mark_stale
 
@@ -50,6 +51,35 @@ class SyncState:
         with self.vault.read(OWNER) as view:
             own = tombstones.c.bot_id == self.bot_id
             return set(view.values(select(tombstones.c.target).where(own, tombstones.c.kind == kind)))
+
+    def known_among(self, uids: Iterable[str]) -> int:
+        """How many of these sessions the bot has, or had until they were forgotten."""
+        sessions, tombstones = schema.sessions, schema.tombstones
+        kept = select(sessions.c.uid).where(sessions.c.bot_id == self.bot_id)
+        erased = select(tombstones.c.target).where(
+            tombstones.c.bot_id == self.bot_id, tombstones.c.kind.in_(("session", "calls"))
+        )
+        with self.vault.read(OWNER) as view:
+            return sum(
+                len(
+                    view.values(
+                        kept.where(sessions.c.uid.in_(group)).union(erased.where(tombstones.c.target.in_(group)))
+                    )
+                )
+                for group in in_groups(uids)
+            )
+
+    def pass_over(self, uids: Iterable[str], stamp: str) -> None:
+        """Note a forgotten bot's new sessions, by which it is known once its old ones are pruned."""
+        with self.vault.write() as transaction:
+            values = [(self.bot_id, "calls", uid, transaction.seq) for uid in uids]
+            transaction.insert(schema.tombstones, schema.tombstones.columns.keys(), values)
+            self._update_bot(transaction, stamp=stamp)
+
+    def give_up_home(self) -> None:
+        """Another bot lives there now."""
+        with self.vault.write() as transaction:
+            self._update_bot(transaction, home=schema.bots.c.home + " (replaced)", seq=transaction.seq)
 
     def forgotten_before(self) -> float:
         return max(map(float, self.forgotten("before")), default=0.0)

@@ -54,6 +54,7 @@ class _Writer:
         self._replace(schema.calls, packed.calls, "uid")
         self._replace(schema.links, packed.links, "number")
         message_ids = self._write_by_uid(schema.messages, packed.messages)
+        self._leave_replaced_blobs()
         file_ids = self._write_by_uid(schema.files, packed.files)
         self._insert(
             schema.tool_calls, packed.tool_calls, message_id=map(message_ids.get, packed.tool_calls["message_id"])
@@ -105,6 +106,11 @@ class _Writer:
         transaction.delete(schema.tool_calls.c.message_id, ids.values())
         transaction.unindex(ids.values())
         return ids
+
+    def _leave_replaced_blobs(self) -> None:
+        files, new = schema.files, self._packed.files
+        found = self._transaction.lookup(files.c.uid, [*new["uid"], *self._packed.derived.removed], files.c.sha256)
+        self._transaction.leave_to_sweep({sha256 for _, sha256 in found} - set(new["sha256"]))
 
     def _write_marks(self) -> None:
         transaction, messages = self._transaction, schema.messages

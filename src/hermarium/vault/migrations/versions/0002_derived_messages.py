@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from alembic import op
-from sqlalchemy import Connection, MetaData, Table, exists, insert, inspect, or_, select, update
+from sqlalchemy import Connection, MetaData, Table, exists, insert, inspect, literal_column, or_, select, update
 from sqlalchemy.schema import CreateColumn
 
 from hermarium.codec import dumps
@@ -29,6 +29,9 @@ def upgrade() -> None:
     for name in ("gone", "opens", "links"):
         op.drop_column("rows", name, schema=owner)
     op.drop_index("unanswered_calls", schema=owner)
+    pushed = select(*bots.c["key", "id", "machine"], literal_column("pushed"))
+    connection.execute(insert(schema.senders).from_select(schema.senders.columns.keys(), pushed))
+    op.drop_column("bots", "pushed", schema=owner)
 
     repeats = exists().where(messages.c.session_id == sessions.c.id, messages.c.repeated)
     connection.execute(update(sessions).where(sessions.c.merged, repeats).values(repeats=True))
