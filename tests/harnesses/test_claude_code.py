@@ -44,7 +44,8 @@ def test_inline_subagents_become_sessions(enable, hermarium):
     for name in "ab":
         claude.reply(session, text(f"Done {name}"), isSidechain=True, parentUuid=name)
     assert hermarium.said(session) == ["Survey it", "Delegating"]
-    assert hermarium.said("agent-b") == ["Task b", "Done b"]
+    assert hermarium.json("show", "agent-b")["messages"][0]["kind"] == "brief"
+    assert hermarium.said("agent-b") == ["Done b"]
     assert hermarium.json("show", "agent-a")["parent"] == session
 
 
@@ -75,7 +76,7 @@ def test_a_record_of_the_wrong_shape_costs_no_other(enable, hermarium):
     claude.turn(session := claude.start(), "One", "Two")
     append(claude.paths[session], {"type": "assistant", "message": 7})
     claude.turn(session, "Three", "Four")
-    assert "record 4 has an unexpected shape" in hermarium.run("sync", status=1).stderr
+    assert "record 4 is a message without content" in hermarium.run("sync", status=1).stderr
     assert hermarium.said(session) == ["One", "Two", "Three", "Four"]
 
 

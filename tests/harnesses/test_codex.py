@@ -31,7 +31,9 @@ def test_a_subagent_begins_at_its_ordinal(enable, hermarium):
     child = codex.start(parent, subagent_history_start_ordinal=2 + len(copied))
     append(codex.paths[child], *copied)
     codex.turn(child, "Three", "Four")
-    assert hermarium.said(child) == ["Three", "Four"]
+    said = [(each["kind"], each["text"]) for each in hermarium.json("show", child)["messages"]]
+    assert said[-2:] == [("brief", "Three"), (None, "Four")]
+    assert hermarium.said(child) == ["Four"]
 
 
 def test_typed_markup_is_not_taken_for_injected_context(enable, hermarium):

@@ -18,6 +18,8 @@ from hermarium.harnesses.records import terminal_session
 from hermarium.harnesses.source import Listing, Source, Survey, Transcript
 from hermarium.model import Problem, Session
 
+NO_MESSAGE = "has records, but no message in a form that this release knows."
+
 
 class Found(Struct, omit_defaults=True):
     """A session in a file. A reader fills the fields down to `copies_from`."""
@@ -48,10 +50,12 @@ class Scanned(Struct, omit_defaults=True):
     stamp: str = ""
     size: int = 0
     changed_at: float = 0
+    flaw: str | None = None  # Told once, when the file is first found to have it.
 
 
 class FileSource(Source):
     edits_unseen = False
+    revision = 0  # Raise it when a reader finds more in a file than it did. Every file is then read again.
     bytes_a_row = 1500  # Roughly, to size a session without reading it.
 
     def __init__(self, profile: str, home: Path) -> None:
@@ -92,7 +96,9 @@ class FileSource(Source):
         for path in self.files(faults):
             earlier = before.get(str(path), Scanned())
             try:
-                self.scanned[str(path)] = self._rescanned(path, earlier)
+                file = self.scanned[str(path)] = self._rescanned(path, earlier)
+                if file.flaw and file.flaw != earlier.flaw:
+                    survey.events.append(Problem(plain(str(path)), file.flaw))
             except FileNotFoundError:
                 continue
             except (*UNREADABLE, *MISSHAPEN) as error:
@@ -115,7 +121,7 @@ class FileSource(Source):
         self.scanned, self._found = {}, {}
 
     def _rescanned(self, path: Path, before: Scanned) -> Scanned:
-        if (stamp := disk.stamp(path)) == before.stamp:
+        if (stamp := disk.stamp(path) + "+" * self.revision) == before.stamp:
             return before
         status, file = path.stat(), self.scan(path, before)
         file.stamp, file.size, file.changed_at = stamp, status.st_size, status.st_mtime

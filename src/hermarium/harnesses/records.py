@@ -12,6 +12,7 @@ from hermarium.harnesses.source import SourceRow
 from hermarium.model import Message, Row, Session, ToolCall
 
 COMMAND = "command"  # The kind of notice for what the user told the harness itself.
+BRIEF = "brief"
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text")
 
 Place = tuple[Record, str]  # An object inside a record, and one of its keys.
@@ -57,6 +58,15 @@ def parsed(row: Row, record: Record, messages: Sequence[Message] = (), results: 
         inbound = not results and messages[-1].role != "bot"
         carrier = results[0] if results else found.says[-1]
         carrier.attachments = inline.named_in(record, "inbound" if inbound else "outbound")
+    return found
+
+
+def as_briefs(found: ParsedRow, row: Row, session: Session) -> ParsedRow:
+    """What a subagent is asked comes from its parent, and not from a person. What it inherited stays as it was."""
+    if session.relation == "subagent" or session.channel == "subagent":
+        for each in found.says:
+            if each.message.role == "human" and not row.inherited:
+                each.message.role, each.message.kind = "notice", BRIEF
     return found
 
 

@@ -1,4 +1,4 @@
-"""Adds up a session's tokens and cost by model."""
+"""Reads token counts and costs, and totals them for harnesses that store more than their calls."""
 
 from collections.abc import Iterable
 
@@ -24,21 +24,16 @@ def without_cached(usage: Usage) -> Usage:
     return usage
 
 
-def spend(totals: list[Usage], usage: Usage, times: int = 1) -> None:
-    """`times` is -1 to take back a figure that a later one replaces."""
+def spend(totals: list[Usage], usage: Usage) -> None:
     for total in totals:
         if total.model == usage.model and total.provider == usage.provider:
             break
     else:
         totals.append(total := Usage(model=usage.model, provider=usage.provider))
-    total.calls += times * usage.calls
-    total.input += times * usage.input
-    total.output += times * usage.output
-    total.cache_read += times * usage.cache_read
-    total.cache_write += times * usage.cache_write
-    total.reasoning += times * usage.reasoning
+    for name in _COUNTS:
+        setattr(total, name, getattr(total, name) + getattr(usage, name))
     if usage.cost is not None:
-        total.cost = (total.cost or 0) + times * usage.cost
+        total.cost = (total.cost or 0) + usage.cost
 
 
 def top_up(totals: list[Usage], whole: Usage) -> None:

@@ -5,12 +5,11 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from msgspec import field
 from msgspec.structs import replace
 
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState, said
 from hermarium.harnesses.records import COMMAND, notice
-from hermarium.harnesses.spending import dollars, spend
+from hermarium.harnesses.spending import dollars
 from hermarium.model import Message, Row, Session, Usage
 from hermarium.settings import Settings
 
@@ -26,10 +25,11 @@ class _State(ParserState):
     model: str | None = None
     reply: str = ""
     replying: bool = False
-    totals: list[Usage] = field(default_factory=list)
+    answered_by: str | None = None
 
 
 class AiderParser(Parser):
+    VERSION = 2
     state: _State
 
     @classmethod
@@ -48,8 +48,7 @@ class AiderParser(Parser):
         return _State()
 
     def describe(self) -> Session:
-        totals = self.state.totals
-        return replace(self.session, usage=totals, model=totals[-1].model or None if totals else None)
+        return replace(self.session, usage=[], model=self.state.answered_by)
 
     def parse(self, row: Row, following: Row | None) -> ParsedRow:
         state, text, at = self.state, row.content or "", self.session.started_at
@@ -59,7 +58,7 @@ class AiderParser(Parser):
             state.reply = _THINKING.sub("", text).strip()
             return ParsedRow(said(Message(role="bot", text=state.reply, at=at, reasoning=reasoning)))
         if row.role == "usage":
-            spend(state.totals, usage := _usage(text, state.model))
+            usage, state.answered_by = _usage(text, state.model), state.model
             says = said(Message(role="bot", text="", at=at, usage=usage))
             return ParsedRow(says, extends=replying, spent=usage, spent_at=at)
         if row.role == "notice":

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from hermarium.codec import checksum, dumps, stable_id
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.claude_code.parser import ClaudeCodeParser
-from hermarium.harnesses.claude_code.reader import Chains, Reader, is_spoken
-from hermarium.harnesses.file_source import FileSource, Found, Scanned
+from hermarium.harnesses.claude_code import outputs
+from hermarium.harnesses.claude_code.parser import SIDE_QUESTION, ClaudeCodeParser
+from hermarium.harnesses.claude_code.reader import Chains, Reader, is_bookkeeping, is_spoken
+from hermarium.harnesses.file_source import NO_MESSAGE, FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.jsonl import Record
@@ -22,6 +23,7 @@ PARSER = ClaudeCodeParser
 
 _SIDECHAIN = re.compile(rb'"isSidechain": ?true')
 _CHUNK = 1 << 20
+_REPLAYING = (SIDE_QUESTION, "agent-acompact")  # These begin with their parent's context.
 
 
 def places(settings: Settings) -> list[Path]:
@@ -35,10 +37,11 @@ def discover(settings: Settings) -> list[Source]:
 
 class ClaudeCode(FileSource):
     harness = "claude_code"
+    revision = 1
 
     def files(self, faults: list[OSError]) -> Iterable[Path]:
         found = files_under(self.home, (".jsonl",), faults)
-        return (path for path in found if path.name != "journal.jsonl" and path.parent.name != "tool-results")
+        return (path for path in found if path.name != "journal.jsonl" and path.parent.name != outputs.FOLDER)
 
     def survey(self, memo: str | None) -> Survey:
         survey = super().survey(memo)
@@ -50,8 +53,9 @@ class ClaudeCode(FileSource):
         had_inline = any(found.part for found in before.sessions)
         unseen = max(before.size - 64, 0) if before.size < path.stat().st_size else 0
         inline = not is_agent and (had_inline or _has_sidechains(path, unseen))
-        chains, sessions = Chains(), dict[str, Found]()
+        chains, sessions, strange = Chains(), dict[str, Found](), False
         for record in jsonl.records(path, is_spoken):
+            strange |= not is_bookkeeping(record)
             if record.get("type") == "summary" and (title := text_of(record.get("summary"))):
                 file.titles[id_of(record.get("leafUuid"))] = title
             part = chains.part_of(record) if inline else ""
@@ -60,6 +64,7 @@ class ClaudeCode(FileSource):
                 if not inline:
                     break
         file.sessions = list(sessions.values())
+        file.flaw = NO_MESSAGE if strange and not sessions else None
         return file
 
     def marks(self, path: Path, found: Found) -> Sequence[Mark]:
@@ -81,6 +86,7 @@ def _found(path: Path, first: Record, part: str) -> Found:
     if name.startswith("agent-"):
         folder = next((each.parent.name for each in path.parents if each.name == "subagents"), None)
         found.parent, found.subagent = owner or (folder and id_of(folder)), True
+        found.copies_from = found.parent if name.startswith(_REPLAYING) else None
     else:
         replayed = owner if owner != name and path.with_name(f"{Path(owner or '').name}.jsonl").exists() else None
         found.copies_from = id_of(object_of(first.get("forkedFrom")).get("sessionId")) or replayed

@@ -10,6 +10,7 @@ from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState, ToolResult
 from hermarium.harnesses.records import (
     Place,
+    as_briefs,
     blocks_of,
     call_of,
     id_of,
@@ -23,9 +24,11 @@ from hermarium.harnesses.records import (
     text_of,
     text_places,
 )
-from hermarium.harnesses.spending import count, spend
+from hermarium.harnesses.spending import count
 from hermarium.model import COMPACTION, Message, Row, Session, Usage
 
+SIDE_QUESTION = "agent-aside_question"  # How the id of a /btw session begins. It is a person who asks there.
+FULL_OUTPUTS = "hermarium_outputs"  # Where the reader adds, by call id, the output that a record only previews.
 _OPEN_REPLIES = 16  # Other records may come between the lines of one reply.
 
 
@@ -43,21 +46,25 @@ def places(record: Record) -> Iterable[Place]:
 
 class _State(ParserState):
     model: str | None = None
-    totals: list[Usage] = field(default_factory=list)
     reply: str = ""  # The id of the last thing said, if that was a reply.
-    counted: dict[str, Usage] = field(default_factory=dict)
+    outputs: dict[str, int] = field(default_factory=dict)  # By reply, the most output that its lines have reported.
 
 
 class ClaudeCodeParser(Parser):
+    VERSION = 2
     state: _State
 
     def begin(self) -> _State:
         return _State()
 
     def describe(self) -> Session:
-        return replace(self.session, model=self.state.model, usage=self.state.totals)
+        return replace(self.session, model=self.state.model, usage=[])
 
     def parse(self, row: Row, following: Row | None) -> ParsedRow:
+        found = self._parse(row)
+        return found if self.session.id.startswith(SIDE_QUESTION) else as_briefs(found, row, self.session)
+
+    def _parse(self, row: Row) -> ParsedRow:
         if row.role not in ("user", "assistant", "tool", "system"):
             return ParsedRow()
         record = record_of(row, places)
@@ -65,9 +72,11 @@ class ClaudeCodeParser(Parser):
             typed = queued.get("commandMode", "prompt") == "prompt" and not queued.get("isMeta")
             self.state.reply = ""
             return parsed(row, record, said_by_user(pieces_in(queued.get("prompt")), row.at, typed=typed))
-        if record.get("type") == "assistant":
-            return self._reply(row, record)
-        return self._user(row, record) if record.get("type") == "user" else ParsedRow()
+        if record.get("type") not in ("user", "assistant"):
+            return ParsedRow()
+        if not isinstance(object_of(record.get("message")).get("content"), str | list):
+            return ParsedRow(flaw="is a message without content")
+        return self._reply(row, record) if record["type"] == "assistant" else self._user(row, record)
 
     def _user(self, row: Row, record: Record) -> ParsedRow:
         content, results = record["message"].get("content"), []
@@ -75,7 +84,8 @@ class ClaudeCodeParser(Parser):
         for block in blocks_of(content):
             if block.get("type") == "tool_result":
                 call_id, failed = id_of(block.get("tool_use_id")), bool(block.get("is_error"))
-                results.append(ToolResult(call_id, text_in(block.get("content")), failed))
+                output = object_of(record.get(FULL_OUTPUTS)).get(call_id) or block.get("content")
+                results.append(ToolResult(call_id, text_in(output), failed))
             else:
                 pieces.append(text_in(block.get("text")))
         if record.get("isCompactSummary"):
@@ -107,27 +117,33 @@ class ClaudeCodeParser(Parser):
         found = parsed(row, record, [reply])
         found.extends, state.reply = reply_id == state.reply, reply_id
         if not row.inherited and isinstance(tokens := message.get("usage"), dict):
-            begun = reply_id in state.counted
-            found.spent, found.spent_id = self._count(reply_id, tokens), reply_id
-            reply.usage = found.spent if found.extends or not begun else None
+            self._count(found, reply_id, tokens)
         return found
 
-    def _count(self, reply_id: str, tokens: Record) -> Usage:
+    def _count(self, found: ParsedRow, reply_id: str, tokens: Record) -> None:
         """Every line of a reply has its usage, and the output grows from line to line."""
-        state, output = self.state, count(tokens.get("output_tokens"))
-        if earlier := state.counted.get(reply_id):
-            if earlier.output >= output:
-                return earlier
-            spend(state.totals, earlier, -1)
-        elif len(state.counted) >= _OPEN_REPLIES:
-            del state.counted[next(iter(state.counted))]
-        usage = state.counted[reply_id] = Usage(
-            model=state.model or "",
-            calls=1,
-            input=count(tokens.get("input_tokens")),
-            output=output,
-            cache_read=count(tokens.get("cache_read_input_tokens")),
-            cache_write=count(tokens.get("cache_creation_input_tokens")),
-        )
-        spend(state.totals, usage)
-        return usage
+        outputs, usage = self.state.outputs, _usage(tokens, self.state.model)
+        if "input_tokens" not in tokens and "output_tokens" not in tokens:
+            found.flaw = "has usage without token counts"
+        elif usage.output >= outputs.get(reply_id, 0):
+            if found.extends or reply_id not in outputs:
+                found.says[0].message.usage = usage
+            advice = (step for step in blocks_of(tokens.get("iterations")) if step.get("type") == "advisor_message")
+            found.spent, found.spent_id, outputs[reply_id] = usage, reply_id, usage.output
+            found.consulted = [_usage(step, text_of(step.get("model"))) for step in advice]
+            if len(outputs) > _OPEN_REPLIES:
+                del outputs[next(iter(outputs))]
+
+
+def _usage(tokens: Record, model: str | None) -> Usage:
+    speed = text_of(tokens.get("speed"))
+    return Usage(
+        model=model or "",
+        calls=1,
+        input=count(tokens.get("input_tokens")),
+        output=count(tokens.get("output_tokens")),
+        cache_read=count(tokens.get("cache_read_input_tokens")),
+        cache_write=count(tokens.get("cache_creation_input_tokens")),
+        cache_write_1h=count(object_of(tokens.get("cache_creation")).get("ephemeral_1h_input_tokens")) or None,
+        speed=None if speed == "standard" else speed,
+    )

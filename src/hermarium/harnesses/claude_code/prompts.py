@@ -10,7 +10,8 @@ _TAGS = (
     r"system-reminder|ide_\w+|local-command-\w+|bash-std(?:out|err)|task-notification|bash-notification"
     r"|user-prompt-submit-hook|session-start-hook|user-memory-input|teammate-message"
 )
-_INJECTED = re.compile(rf"\s*<({_TAGS})(?: [^>]*)?>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+_TRAILER = r"(?<=notification>)\s*(?:Full transcript available at|Read the output file to retrieve the result):[^\n]*"
+_INJECTED = re.compile(rf"\s*<({_TAGS})(?: [^>]*)?>.*?(?:</\1>(?:{_TRAILER})?\s*|\Z)", re.DOTALL)
 _COMMAND = re.compile(r"<(command-name|command-args|bash-input)>(.*?)</\1>", re.DOTALL)
 _COMMAND_STARTS = ("<command-name>", "<command-message>", "<bash-input>")
 _REMINDER = "<system-reminder>"

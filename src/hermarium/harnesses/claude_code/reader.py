@@ -5,7 +5,8 @@ from copy import copy
 from pathlib import Path
 
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.claude_code.parser import places, queued_command
+from hermarium.harnesses.claude_code.outputs import full_outputs
+from hermarium.harnesses.claude_code.parser import FULL_OUTPUTS, places, queued_command
 from hermarium.harnesses.file_source import Found
 from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.logs import LogReader, Progress
@@ -18,6 +19,11 @@ _TITLES = {"summary": (1, "summary"), "ai-title": (2, "aiTitle"), "custom-title"
 
 def is_spoken(record: Record) -> bool:
     return record.get("type") in ("user", "assistant")
+
+
+def is_bookkeeping(record: Record) -> bool:
+    """Claude Code writes such records even for a session in which nothing is said."""
+    return bool(record.get("type")) and (record["type"] == "system" or not record.keys() & {"message", "role", "text"})
 
 
 class Chains:
@@ -68,6 +74,8 @@ class Reader(LogReader[_Progress]):
         if is_spoken(record):
             state.spoken += 1
             state.latest, state.cwd = max(state.latest, at), state.cwd or text_of(record.get("cwd"))
+            if kind == "user" and (outputs := full_outputs(record, self.path)):
+                record[FULL_OUTPUTS] = outputs
             row = row_of(key, at, "tool" if _holds_only_results(record) else kind, record, places)
             row.inherited = state.spoken <= self.found.copied
             return row

@@ -9,9 +9,9 @@ from pathlib import Path
 from hermarium.codec import checksum
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
-from hermarium.harnesses.codex.parser import CodexParser
+from hermarium.harnesses.codex.parser import CodexParser, is_item
 from hermarium.harnesses.codex.reader import Reader, turn_of
-from hermarium.harnesses.file_source import FileSource, Found, Scanned
+from hermarium.harnesses.file_source import NO_MESSAGE, FileSource, Found, Scanned
 from hermarium.harnesses.folders import files_under, variable
 from hermarium.harnesses.forks import Mark
 from hermarium.harnesses.readonly import ReadOnlyDatabase, log_of
@@ -26,6 +26,7 @@ PARSER = CodexParser
 _ARCHIVE = "archived_sessions"
 _UUID_LENGTH = 36
 _OPENING_RECORDS = 8
+_KINDS = ("session_meta", "turn_context", "event_msg", "compacted")
 
 
 def places(settings: Settings) -> list[Path]:
@@ -38,6 +39,7 @@ def discover(settings: Settings) -> list[Source]:
 
 class Codex(FileSource):
     harness = "codex"
+    revision = 1
 
     def __init__(self, home: Path, zone: tzinfo) -> None:
         super().__init__("codex", home)
@@ -83,9 +85,10 @@ class Codex(FileSource):
         found.parent, found.subagent = id_of(parent) or None, bool(subagent)
         if len(metas) > 1:
             found.copies_from = id_of(metas[1].get("id")) or found.parent
-        elif meta.get("subagent_history_start_ordinal") or (meta.get("forked_from_id") and not base):
+        elif meta.get("subagent_history_start_ordinal") or ((spawner or meta.get("forked_from_id")) and not base):
             found.copies_from = found.parent
-        return Scanned([found])
+        strange = not any(each.get("type") in _KINDS or is_item(each) for each in opening[1:])
+        return Scanned([found], flaw=NO_MESSAGE if opening[1:] and strange and not bare else None)
 
     def marks(self, path: Path, found: Found) -> Sequence[Mark]:
         """A copy has new times, but the same turns."""

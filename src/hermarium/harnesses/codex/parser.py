@@ -10,6 +10,7 @@ from hermarium.harnesses.jsonl import Record
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState, ToolResult, said
 from hermarium.harnesses.records import (
     Place,
+    as_briefs,
     blocks_of,
     call_of,
     id_of,
@@ -23,7 +24,7 @@ from hermarium.harnesses.records import (
     text_of,
     text_places,
 )
-from hermarium.harnesses.spending import count, spend, without_cached
+from hermarium.harnesses.spending import count, without_cached
 from hermarium.model import COMPACTION, CONTEXT, Message, Row, Session, Usage
 
 _INJECTED = re.compile(
@@ -34,6 +35,7 @@ _IMAGE_LABEL = re.compile(r"</?image(?: [^>]*)?>")
 _EDITOR_CONTEXT = re.compile(
     r"(# (?:Context from my IDE|Files mentioned).*?)## My request for Codex:\s*(.*)", re.DOTALL
 )
+_SPEEDS = {"fast": "fast", "priority": "fast", "flex": "flex"}  # By service tier.
 _CWD = re.compile(r"<cwd>(.*?)</cwd>")
 _EXIT_CODE = re.compile(r'(?:^Process exited with code |^Exit code: |"exit_code": ?)(-?\d+)', re.MULTILINE)
 
@@ -73,7 +75,7 @@ class _State(ParserState):
     model: str | None = None
     provider: str | None = None
     cwd: str | None = None
-    totals: list[Usage] = field(default_factory=list)
+    speed: str | None = None
     unpaired: int = 0  # A prompt is logged as an item and as an event, in either order. This is items less events.
     replying: bool = False
     uncounted: bool = False  # The last thing said is a reply whose tokens have not come yet.
@@ -83,6 +85,7 @@ class _State(ParserState):
 
 
 class CodexParser(Parser):
+    VERSION = 2
     state: _State
 
     def begin(self) -> _State:
@@ -90,9 +93,12 @@ class CodexParser(Parser):
 
     def describe(self) -> Session:
         state = self.state
-        return replace(self.session, model=state.model, usage=state.totals, cwd=self.session.cwd or state.cwd)
+        return replace(self.session, model=state.model, usage=[], cwd=self.session.cwd or state.cwd)
 
     def parse(self, row: Row, following: Row | None) -> ParsedRow:
+        return as_briefs(self._parse(row), row, self.session)
+
+    def _parse(self, row: Row) -> ParsedRow:
         state, record = self.state, record_of(row, places)
         kind, payload = record.get("type"), payload_of(record)
         if is_item(record):
@@ -103,6 +109,8 @@ class CodexParser(Parser):
             return self._said(row, record, [notice(COMPACTION, text_in(payload.get("message")), row.at)])
         if kind in ("token_usage_record", "turn_context"):
             state.model = text_of(payload.get("model")) or state.model
+        if kind == "turn_context":
+            state.speed = _SPEEDS.get(id_of(payload.get("service_tier")))
         if kind == "token_usage_record":
             state.itemised = True
             return self._spent(row, object_of(payload.get("usage")))
@@ -114,6 +122,8 @@ class CodexParser(Parser):
         state, kind = self.state, str(item.get("type"))
         reply = Message(role="bot", text="", at=row.at)
         if kind == "message":
+            if not isinstance(item.get("content"), str | list):
+                return ParsedRow(flaw="is a message without content")
             if item.get("role") != "assistant":
                 return self._said(row, record, self._prompt(item, row.at))
             if object_of(record.get("metadata") or item.get("metadata")).get("compaction_output"):
@@ -181,6 +191,8 @@ class CodexParser(Parser):
         state, before = self.state, self.state.cumulative
         total = {name: count(value) for name, value in object_of(info.get("total_token_usage")).items()}
         state.cumulative = total or before
+        if info and not total and not state.itemised:
+            return ParsedRow(flaw="is a token count without totals")
         if not total or total == before or state.itemised or (self.session.parent and not state.asked):
             return ParsedRow()
         growth = {name: value - before.get(name, 0) for name, value in total.items()}
@@ -195,6 +207,7 @@ class CodexParser(Parser):
         usage = Usage(
             model=state.model or "",
             provider=state.provider or "",
+            speed=state.speed,
             calls=1,
             input=count(tokens.get("input_tokens")),
             output=count(tokens.get("output_tokens")),
@@ -202,6 +215,6 @@ class CodexParser(Parser):
             cache_write=count(tokens.get("cache_write_input_tokens")),
             reasoning=count(tokens.get("reasoning_output_tokens")),
         )
-        spend(state.totals, without_cached(usage))
+        without_cached(usage)
         says = said(Message(role="bot", text="", at=row.at, usage=usage)) if waiting else ()
         return ParsedRow(says, extends=waiting, spent=usage)

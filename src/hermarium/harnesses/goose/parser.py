@@ -9,6 +9,7 @@ from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState, ToolResu
 from hermarium.harnesses.records import (
     COMMAND,
     Place,
+    as_briefs,
     blocks_of,
     call_of,
     id_of,
@@ -47,6 +48,7 @@ class _State(ParserState):
 
 
 class GooseParser(Parser):
+    VERSION = 2
     state: _State
 
     def begin(self) -> _State:
@@ -54,6 +56,8 @@ class GooseParser(Parser):
 
     def parse(self, row: Row, following: Row | None) -> ParsedRow:
         record = record_of(row, places)
+        if "role" in record and not isinstance(record.get("content"), list):
+            return ParsedRow(flaw="is a message without content")
         results = [_result(block) for block in blocks_of(record.get("content")) if block.get("type") == "toolResponse"]
         message = self._message(record, row.at, following)
         found = parsed(row, record, [message] if message else [], results)
@@ -62,7 +66,7 @@ class GooseParser(Parser):
             self.state = _State(message.kind == COMMAND, message.role == "bot" and message.usage is None)
         elif results:
             self.state = _State()
-        return found
+        return as_briefs(found, row, self.session)
 
     def _message(self, record: Record, at: float, following: Row | None) -> Message | None:
         role, blocks, metadata = record.get("role"), blocks_of(record.get("content")), object_of(record.get("metadata"))

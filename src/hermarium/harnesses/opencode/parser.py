@@ -12,6 +12,7 @@ from hermarium.harnesses.opencode.stores import FORK_TITLE
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState
 from hermarium.harnesses.records import (
     Place,
+    as_briefs,
     blocks_of,
     call_of,
     id_of,
@@ -45,10 +46,12 @@ def is_fork(session: Session) -> bool:
 class _State(ParserState):
     model: str
     provider: str
+    briefed: bool = False  # A person can go on with a subagent's session, so only its first prompt is a brief.
     totals: list[Usage] = field(default_factory=list)
 
 
 class OpenCodeParser(Parser):
+    VERSION = 2
     state: _State
 
     def begin(self) -> _State:
@@ -67,6 +70,11 @@ class OpenCodeParser(Parser):
         if spent:
             spend(state.totals, spent)
             found.spent = spent
+        if row.role == "user" and not state.briefed:
+            state.briefed = True
+            as_briefs(found, row, self.session)
+        elif row.role == "unknown" and "data" not in record and "unreadable" not in record:
+            found.flaw = "is a message without a role"
         return found
 
     def describe(self) -> Session:
