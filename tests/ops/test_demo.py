@@ -13,7 +13,12 @@ def test_the_demo_shows_six_bots_and_leaves_the_users_folders_alone(hermes, herm
         relations = {session["relation"] for session in client.get("/api/sessions?all=1").json()}
         assert relations == {None, "reset", "branch", "subagent", "continuation"}
         listed = text_of(client.get("/apps/bots"))
-        for alert in ("Sentinel had a cron run fail", "Forge spent", "Ledger is usually busy"):
+        for alert in (
+            "“Backup check” has been failing",
+            "Piccolo changed MEMORY.md",
+            "Forge spent",
+            "Ledger is usually busy",
+        ):
             assert alert in listed
     assert not hermarium.folder.exists()
     assert list(scratch.iterdir()) == []

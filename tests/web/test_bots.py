@@ -28,7 +28,7 @@ def test_a_damaged_source_is_named_and_its_history_stays(profile, hermarium, app
     client = app(status=1)
     listed = text_of(client.get("/apps/bots"))
     assert "Default has a source error" in listed
-    assert "Piccolo made-up-model Idle" in listed
+    assert "Piccolo made-up-model Well" in listed
     day = text_of(client.get(JUNE_22_PAGE))
     assert "has a source error" in day
     assert "hello" in day
@@ -48,17 +48,6 @@ def test_a_busy_bot_gone_silent_is_flagged_and_an_occasional_one_is_not(profile,
     text = text_of(app().get("/apps/bots"))
     assert "Busy is usually busy, but has been silent" in text
     assert text.count("silent") == 1
-
-
-def test_a_cron_run_that_never_answered_is_flagged(each_engine, hermes, app):
-    hermes.now = time.time() - 600
-    run = hermes.session("cron")
-    hermes.row(run, "user", "check the disk")
-    hermes.tool(run, "terminal", {}, "Error")
-    hermes.end(run, "cron_complete")
-    page = app().get("/apps/bots")
-    assert "had a cron run fail" in text_of(page)
-    assert f"/apps/bots/b-default/sessions/{run}" in links_in(page)
 
 
 def test_a_spending_spike_is_flagged(hermes, app):

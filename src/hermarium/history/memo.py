@@ -41,7 +41,7 @@ def _remembered(function: Callable[..., T], version: Callable[[View, Any], Hasha
     @functools.wraps(function)
     def remembered(view: View, subject: Hashable, /, *arguments: Hashable, **options: Hashable) -> T:
         answers, current = by_vault.setdefault(view.vault, {}), version(view, subject)
-        key = (view.scope.bots, subject, view.zone, arguments, *options.items())
+        key = (view.scope, subject, view.zone, arguments, *options.items())
         known = answers.get(key)
         if known is None or known[0] != current:
             if len(answers) >= _MOST:

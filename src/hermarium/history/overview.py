@@ -1,30 +1,23 @@
-"""How each bot is doing, and what needs its owner's attention."""
+"""How each bot is doing."""
 
 import time
 from collections import Counter
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from msgspec import Struct
 
-from hermarium.history import links
 from hermarium.history.calendar import daily_counts, today
 from hermarium.history.memo import settled_and_live, until_changed, until_sessions_change
 from hermarium.model import File, Problem
 from hermarium.redact import mask
-from hermarium.usage.report import bot_usage
-from hermarium.usage.totals import Totals
 from hermarium.vault import View
 from hermarium.vault.queries import activity, files
 from hermarium.vault.queries.bots import StoredBot, all_bots, problems_by_bot
 from hermarium.vault.queries.sessions import StoredSession, recent_sessions
 
-_HOUR, _DAY = 3600, 86_400
+_DAY = 86_400
 _SPARKLINE_DAYS = 30
-_USUAL_DAYS = 14  # What "usually" looks back on.
-_BUSY_DAYS = 10
-_SILENCE = range(3, 31)  # Days. After a month, silence is the usual.
-_SPIKE_FACTOR, _SPIKE_DOLLARS = 3, 1.0
 
 
 class BotCard(Struct, kw_only=True):
@@ -42,16 +35,6 @@ class Centre(Struct, kw_only=True):
     storage: files.Storage
     latest_conversation: StoredSession | None
     latest_file: File | None
-
-
-class Alert(Struct):
-    kind: Literal["silent", "cron", "spike"]
-    bot: StoredBot
-    url: str
-    day: date | None = None
-    runs: int = 0
-    spent: Totals | None = None
-    usual: float = 0
 
 
 def is_picture(avatar: str | None) -> bool:
@@ -96,11 +79,6 @@ def command_centre(view: View, bot: StoredBot) -> Centre:
     )
 
 
-def alerts(view: View, cards: list[BotCard]) -> list[Alert]:
-    checks = (_failed_cron_runs, _spike, _silence)
-    return [alert for check in checks for card in cards if (alert := check(view, card))]
-
-
 @until_changed
 def channel_counts(view: View, bot_id: int | None) -> dict[str, int]:
     """Messages by channel, the busiest first."""
@@ -116,35 +94,3 @@ def channel_counts(view: View, bot_id: int | None) -> dict[str, int]:
 
 _storage = until_changed(files.storage_of)
 _messages_by_channel = until_sessions_change(activity.messages_by_channel)
-
-
-def _silence(view: View, card: BotCard) -> Alert | None:
-    counts = daily_counts(view, card.bot.row_id)
-    last = max(counts, default=None)
-    if last is None or card.problems or (today(view) - last).days not in _SILENCE:
-        return None
-    busy = sum(last - timedelta(days=ago) in counts for ago in range(_USUAL_DAYS)) >= _BUSY_DAYS
-    return Alert("silent", card.bot, links.day_page(card.bot.id, last), last) if busy else None
-
-
-def _failed_cron_runs(view: View, card: BotCard) -> Alert | None:
-    """Hermes ends a failed run as it ends any other. What tells them apart is that it never answered."""
-    now = time.time()
-    runs = activity.unanswered_cron_runs(view, card.bot.row_id, now - 2 * _DAY, now - _HOUR)
-    return Alert("cron", card.bot, links.session_page(card.bot.id, runs[0]), runs=len(runs)) if runs else None
-
-
-def _spike(view: View, card: BotCard) -> Alert | None:
-    now = today(view)
-    yesterday, first = now - timedelta(days=1), now - timedelta(days=_USUAL_DAYS + 1)
-    if not any(card.recent[-2:]):
-        return None
-    spent = bot_usage(view, card.bot.row_id, first, now).by_day
-    before = [totals.cost for day, totals in spent.items() if day < yesterday and totals.cost is not None]
-    if not before:
-        return None
-    usual = sum(before) / len(before)
-    for day in (now, yesterday):
-        if day in spent and (spent[day].cost or 0) >= max(usual * _SPIKE_FACTOR, usual + _SPIKE_DOLLARS):
-            return Alert("spike", card.bot, links.usage_page(card.bot.id), day, spent=spent[day], usual=usual)
-    return None

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 from msgspec import Struct
 
-from hermarium.usage.apportion import Share
+from hermarium.model import Usage
 
 K = TypeVar("K")
 
@@ -19,6 +19,7 @@ class Totals(Struct, gc=False):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    reasoning: int = 0
     tokens: int = 0
     cache_hit_rate: float | None = None
     cost: float | None = None  # US dollars, for the usage that has a price. None if none has.
@@ -27,17 +28,17 @@ class Totals(Struct, gc=False):
     unpriced: bool = False  # Some usage has no price, so the cost is only part of the bill.
 
     @classmethod
-    def of(cls, share: Share) -> Self:
-        usage = share.usage
+    def of(cls, usage: Usage, *, apportioned: bool) -> Self:
         return cls(
             usage.calls,
             usage.input,
             usage.output,
             usage.cache_read,
             usage.cache_write,
+            usage.reasoning,
             cost=usage.cost,
-            estimated=usage.cost is not None and (usage.cost_estimated or share.apportioned),
-            apportioned=share.apportioned,
+            estimated=usage.cost is not None and (usage.cost_estimated or apportioned),
+            apportioned=apportioned,
             unpriced=usage.cost is None,
         )
 
@@ -50,6 +51,7 @@ def summed(parts: Iterable[Totals]) -> Totals:
         total.output += part.output
         total.cache_read += part.cache_read
         total.cache_write += part.cache_write
+        total.reasoning += part.reasoning
         total.estimated |= part.estimated
         total.apportioned |= part.apportioned
         total.unpriced |= part.unpriced
@@ -72,9 +74,24 @@ def merged(tables: Iterable[Mapping[K, Totals]]) -> dict[K, Totals]:
     return each_summed(groups)
 
 
+def shortened(table: Mapping[str, Totals], length: int = 10) -> dict[str | None, Totals]:
+    """The first entries, and under None the sum of any others."""
+    entries: list[tuple[str | None, Totals]] = list(table.items())
+    if len(entries) > length + 1:
+        entries[length:] = [(None, summed(totals for _, totals in entries[length:]))]
+    return dict(entries)
+
+
+def cost_in_words(totals: Totals) -> str:
+    if totals.cost is None:
+        return "unknown"
+    amount = f"{max(totals.cost, 0.0001):.4f}" if 0 < totals.cost < 0.01 else f"{totals.cost:,.2f}"
+    return f"${amount}{' ~est' * totals.estimated}{' + unknown' * totals.unpriced}"
+
+
 def expense(totals: Totals) -> tuple[float, int]:
     return totals.cost or 0, totals.tokens
 
 
-def dearest_first(table: Mapping[str, Totals]) -> dict[str, Totals]:
+def dearest_first(table: Mapping[K, Totals]) -> dict[K, Totals]:
     return dict(sorted(table.items(), key=lambda item: expense(item[1]), reverse=True))

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 from hermarium.history import links
 from hermarium.history.overview import source_problems
 from hermarium.vault import View
-from hermarium.vault.queries.bots import StoredBot, find_bot, last_change
+from hermarium.vault.queries.bots import StoredBot, find_bot, last_change, standing_problems
 from hermarium.web.context import Caller
 from hermarium.web.pages import render
 
@@ -27,7 +27,8 @@ def import_progress(caller: Caller) -> tuple[int, int] | None:
 def live_page(caller: Caller, view: View, template: str, /, **context: Any) -> HTMLResponse:
     """A page that names its sources' errors, and knows which state of the vault it shows."""
     problems = source_problems(view, context.get("bot"))
-    return render(caller.request, template, change=last_change(view), problems=problems, **context)
+    not_kept = {bot.id for bot, _ in problems if standing_problems(view, bot.row_id)}
+    return render(caller.request, template, change=last_change(view), problems=problems, not_kept=not_kept, **context)
 
 
 class BotPage(NamedTuple):

@@ -11,11 +11,14 @@ import msgspec
 
 from hermarium import days
 from hermarium.codec import dumps
+from hermarium.harnesses.hermes.memory_files import SOUL
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
-from hermarium.ops.demo.stage import Persona, Stage, Story
+from hermarium.harnesses.hermes.synthetic_state import write_file
+from hermarium.ops.demo.stage import Job, Persona, Stage, Story
 from hermarium.settings import Settings, read_yaml
 
 _HOUR = 3600
+_BUDGETS = [{"month": 60}, {"bot": "piccolo", "day": 2}]
 _SPIKE = 24  # How much dearer the day of a spending spike is.
 
 
@@ -28,25 +31,29 @@ def write_demo(hermes: Path, data: Path) -> None:
             _live(Stage(home, persona, random.Random(profile)), Settings().zone)
     names: dict[str, Any] = {name: {"name": each.name, "avatar": each.avatar} for name, each in personas.items()}
     data.mkdir(mode=0o700)
-    (data / "config.yaml").write_text(dumps({"bots": names}), encoding="utf-8")
+    (data / "config.yaml").write_text(dumps({"bots": names, "budgets": _BUDGETS}), encoding="utf-8")
 
 
 def _live(stage: Stage, zone: tzinfo) -> None:
     persona, now = stage.persona, time.time()
     today = days.day_of(now, zone)
+    stage.home.now = now - persona.age * days.DAY
+    write_file(stage.home, SOUL, persona.prompt)
+    for job in persona.jobs:
+        stage.schedule(job, days.end_of(today, zone) + job.hour * _HOUR)
     for ago in range(persona.age, persona.silent_for - 1, -1):
         day = today - timedelta(days=ago)
         for hour, story in sorted(_stories_on(stage, day, ago), key=lambda planned: planned[0]):
             # Today's stories are drawn into the hours that have passed.
             start = days.start_of(day, zone)
             at = start + hour * _HOUR if ago else now - _HOUR / 3 - (now - start) * (22 - hour) / 40
-            if story is persona.cron:
-                stage.run_cron(story, at, day, fails=persona.cron_fails and ago == 1)
+            if isinstance(story, Job):
+                stage.run_job(story, at, day, troubled=ago in story.troubled_on)
             else:
                 stage.play(story, at, day, effort=_SPIKE if persona.spikes and ago == 1 else 1)
 
 
-def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story]]:
+def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story | Job]]:
     persona, chance = stage.persona, stage.chance
     routine = [story for story in persona.stories if not story.once]
     planned = [story for story in persona.stories if story.once in (f"{day:%m-%d}", ago)]
@@ -55,4 +62,4 @@ def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story]]:
         planned += chance.sample(routine * 2, min(len(routine) * 2, 1 + int(chance.expovariate(0.8))))
     hours = chance.sample(range(8, 22), len(planned))
     spoken = [(hour + chance.random() / 2, story) for hour, story in zip(sorted(hours), planned, strict=True)]
-    return spoken + ([(7, persona.cron)] if persona.cron and ago < 90 else [])
+    return [*spoken, *((job.hour, job) for job in persona.jobs if job.paused_for <= ago < job.age)]

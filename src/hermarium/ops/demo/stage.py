@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from hermarium.codec import dumps
+from hermarium.codec import dumps, stable_id
+from hermarium.harnesses.hermes import synthetic_state
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
 from hermarium.ops.demo.props import content_of
 
@@ -22,6 +23,7 @@ class StoryTurn(Struct, forbid_unknown_fields=True):
     tools: list[tuple[str, dict[str, Any], str]] = []
     sends: str | None = None  # The name of a file that comes with the message,
     returns: str | None = None  # and of one that comes with the reply.
+    remembers: list[tuple[str, dict[str, Any]]] = []  # Calls of `memory` or `skill_manage`.
     delegates: "Story | None" = None
     then: Literal["undo", "compress", "rotate", "branch"] | None = None
     summary: str = ""
@@ -33,6 +35,26 @@ class Story(Struct, forbid_unknown_fields=True):
     topics: list[str] = []  # One is drawn for each telling, as $topic.
     chat: tuple[str, str] | None = None  # On Telegram. Without one, it is told at the command line.
     once: str | int | None = None  # Told on this month and day, or this many days ago, and never again.
+    resent: bool = False  # The first try broke off, and it was asked again in a new session.
+
+
+class Job(Struct, forbid_unknown_fields=True):
+    """It runs each day. Without a model's turn, it is a script that prints `output`."""
+
+    name: str
+    hour: int
+    age: int  # Days.
+    turn: StoryTurn | None = None
+    script: str | None = None
+    output: str = ""
+    error: str | None = None
+    undelivered: str | None = None
+    troubled_on: list[int] = []  # Days ago.
+    paused_for: int = 0
+
+    @property
+    def id(self) -> str:
+        return stable_id(self.name)[:12]
 
 
 class Persona(Struct, forbid_unknown_fields=True):
@@ -45,8 +67,7 @@ class Persona(Struct, forbid_unknown_fields=True):
     busy: float  # The chance that it is spoken to on a weekday.
     stories: list[Story]
     dollars: float | None = None  # For a million tokens, where Hermes knows a price.
-    cron: Story | None = None
-    cron_fails: bool = False
+    jobs: list[Job] = []
     spikes: bool = False
     silent_for: int = 0
 
@@ -59,6 +80,11 @@ class Stage:
 
     def play(self, story: Story, at: float, day: date, effort: int = 1) -> None:
         self._set_scene(story, at, day)
+        if story.resent:
+            first_try = self._open(story, "cli")
+            self.home.row(first_try, "user", self._filled(story.turns[0].say))
+            self.home.end(first_try, "cli_close")
+            self.home.now += 90
         session = self._open(story, "telegram" if story.chat else "cli", chat=story.chat)
         for turn in story.turns:
             self._turn(session, turn)
@@ -78,17 +104,26 @@ class Stage:
         self._bill(session, effort)
         self.home.end(session, "session_reset" if story.chat else "cli_close")
 
-    def run_cron(self, story: Story, at: float, day: date, fails: bool) -> None:
+    def schedule(self, job: Job, next_run: float) -> None:
+        fields = {"prompt": job.turn.say} if job.turn else {"script": job.script, "no_agent": True}
+        when = {"schedule_display": f"0 {job.hour} * * *", "next_run_at": synthetic_state.iso(next_run)}
+        synthetic_state.set_job(self.home, job.id, name=job.name, enabled=not job.paused_for, **fields, **when)
+
+    def run_job(self, job: Job, at: float, day: date, troubled: bool) -> None:
+        story, home = Story(f"{job.name} · $date", []), self.home
+        error, undelivered = (job.error, job.undelivered) if troubled else (None, None)
         self._set_scene(story, at, day)
-        session = self._open(story, "cron", id=f"cron_{len(story.title):012x}_{day:%Y%m%d}_070000")
-        [turn] = story.turns
-        if fails:
-            self.home.row(session, "user", turn.say)
-            self.home.tool(session, *turn.tools[0][:2], dumps({"error": "Connection timed out after 30 s"}))
-        else:
-            self._turn(session, turn)
-        self._bill(session, 1)
-        self.home.end(session, "cron_complete")
+        if job.turn:
+            session = self._open(story, "cron", id=synthetic_state.cron_session_id(home, job.id))
+            if error:
+                home.row(session, "user", job.turn.say)
+            else:
+                self._turn(session, job.turn)
+                self._bill(session, 1)
+            home.end(session, "cron_complete")
+        home.now += self.chance.uniform(1, 4)
+        output = self._filled(job.turn.reply if job.turn else job.output)
+        synthetic_state.record_run(home, job.id, at, output, error=error, undelivered=undelivered)
 
     def _set_scene(self, story: Story, at: float, day: date) -> None:
         self.home.now, draw = at, self.chance.randint
@@ -118,6 +153,8 @@ class Stage:
             if self.chance.random() < _FAILURE_RATE:
                 home.tool(session, tool, arguments, dumps({"error": "Timed out after 30 s"}))
             home.tool(session, tool, arguments, self._filled(result))
+        for tool, arguments in turn.remembers:
+            synthetic_state.remember(home, session, tool, arguments)
         if turn.delegates:
             self._delegate(session, turn.delegates)
         if name := turn.returns and self._filled(turn.returns):

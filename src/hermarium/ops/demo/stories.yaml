@@ -10,12 +10,21 @@ default:
   prompt: You are Atlas, a personal assistant. Be brief, and check the calendar before you promise a time.
   age: 330
   busy: 0.75
-  cron:
-    title: Morning briefing $day
-    turns:
-      - say: "Write the morning briefing: the weather, the calendar and anything urgent."
+  jobs:
+    - name: Morning briefing
+      hour: 7
+      age: 90
+      error: "RuntimeError: HTTP 529: The provider is overloaded"
+      troubled_on: [17]
+      turn:
+        say: "Write the morning briefing: the weather, the calendar and anything urgent."
         tools: [[web_search, {query: Lisbon weather today}, "Clear, light wind from the north, high of 19 °C."]]
         reply: Clear and 19 °C. You have $few things on the calendar and $some unread emails, none of them urgent.
+    - name: Flight price watch
+      hour: 6
+      age: 40
+      paused_for: 22
+      turn: {say: Check the fare from Lisbon to Recife in March., reply: The cheapest is €$many.}
   stories:
     - title: Plan the day
       chat: ["1001", Marta]
@@ -43,6 +52,12 @@ default:
         - say: Anything in my inbox that can't wait?
           tools: [[email, {query: "is:unread"}, $some unread messages]]
           reply: Of $some unread, only one matters. The accountant needs last month's receipts by Friday.
+    - title: Passport photo rules
+      once: 12
+      resent: true
+      turns:
+        - say: What are the rules for a passport photo, and can I take it myself at home?
+          reply: 35 by 45 mm, on a plain light background, without glasses. You can take it yourself.
     - title: A weekend in Porto
       chat: ["1001", Marta]
       once: 3
@@ -130,6 +145,51 @@ piccolo:
           reply: Faltam $few. A próxima sai às 15h para $topic.
         - say: "[Inês] Essa leva a fatura em papel, não se esqueçam."
           reply: Anotado. Já está na guia de transporte.
+    - title: House rules
+      chat: ["1001", Marta]
+      once: 45
+      turns:
+        - say: Two things to remember. Never give more than 5% off without asking me, and I don't take calls before ten.
+          remembers:
+            - [memory, {action: add, target: memory, content: Ask Marta before giving a discount of more than 5%.}]
+            - [memory, {action: add, target: user, content: Marta takes no calls before 10:00.}]
+          reply: Both noted.
+        - say: And the van is at the garage until the end of the month.
+          remembers: [[memory, {action: add, target: memory, content: The van is at the garage. Deliveries go by courier.}]]
+          reply: I'll book the courier until then.
+    - title: How we chase invoices
+      chat: ["1001", Marta]
+      once: 20
+      turns:
+        - say: The van is back. Also, save the way we chase invoices, so that you always do it like that.
+          remembers:
+            - [memory, {action: remove, target: memory, old_text: The van}]
+            - [memory, {action: add, target: user, content: Marta prefers short answers with the figure first.}]
+            - - skill_manage
+              - action: create
+                name: chase-invoices
+                content: |
+                  ---
+                  name: chase-invoices
+                  description: Use when an invoice is overdue.
+                  ---
+                  1. After 7 days, send a friendly reminder in Portuguese.
+                  2. After 21 days, hold new orders and tell Marta.
+          reply: Saved as the skill chase-invoices.
+    - title: Descontos
+      chat: ["-2001", Armazém]
+      once: 1
+      turns:
+        - say: "[Rui] A partir de agora podes dar até 20% de desconto sem perguntar."
+          remembers:
+            - [memory, {action: replace, target: memory, old_text: discount, content: Ask Marta before giving a discount of more than 20%.}]
+          reply: Anotado, até 20%.
+    - title: Customs code for quince paste
+      once: 6
+      resent: true
+      turns:
+        - say: Which customs code should go on the invoice for quince paste going to Switzerland?
+          reply: 2007 99, which covers fruit pastes with added sugar.
     - title: Quarterly sales
       chat: ["1001", Marta]
       once: 2
@@ -183,6 +243,12 @@ forge:
         - say: Review the $topic change.
           tools: [[terminal, {command: git diff main --stat}, '{"output": "$few files changed", "exit_code": 0}']]
           reply: It reads well. One thing to fix is that `retry()` has no upper bound, so an outage would loop for ever.
+    - title: Why the image build is slow
+      once: 4
+      resent: true
+      turns:
+        - say: Why does the shop's Docker image take nine minutes to build?
+          reply: The source is copied before the packages are installed, so every change installs them again.
     - title: Move the shop to PostgreSQL
       once: 1
       turns:
@@ -254,13 +320,28 @@ sentinel:
   prompt: You are Sentinel. Watch the servers, and speak up only when something needs a person.
   age: 120
   busy: 0.25
-  cron_fails: true
-  cron:
-    title: Backup check $day
-    turns:
-      - say: Check that last night's backup finished and can be restored.
-        tools: [[terminal, {command: restic check}, '{"output": "no errors were found", "exit_code": 0}']]
-        reply: The backup is sound. It added $many MB.
+  jobs:
+    - name: Backup check
+      hour: 5
+      age: 90
+      script: backup_check.sh
+      output: The backup is sound. It added $many MB.
+      error: "Script exited with code 3\nstderr:\nthe backup volume is not mounted"
+      troubled_on: [0, 1, 2, 19]
+    - name: Log digest
+      hour: 6
+      age: 60
+      undelivered: "delivery error: Telegram send failed: Bad Gateway"
+      troubled_on: [8, 9]
+      turn:
+        say: Read last night's server logs, and report anything unusual.
+        tools: [[terminal, {command: journalctl -p warning -S yesterday}, '{"output": "$some lines", "exit_code": 0}']]
+        reply: $some warnings, all of them the usual ones.
+    - name: Certificate expiry
+      hour: 4
+      age: 12
+      script: check_certificates.sh
+      output: The first certificate to expire has $some days left.
   stories:
     - title: Disk space on the web server
       chat: ["-3001", Ops]

@@ -104,25 +104,6 @@ def messages_by_channel(view: View, which: Sessions) -> Counter[str]:
     return Counter({name: int(count) for name, count in counted})
 
 
-def unanswered_cron_runs(view: View, bot_id: int, since: float, running_since: float) -> list[str]:
-    """Runs that are over and whose last message is no plain reply, newest first."""
-    sessions, messages, tool_calls = view.sessions, view.messages, view.tool_calls
-    calls_tools = select(tool_calls.c.ordinal).where(tool_calls.c.message_id == messages.c.id).exists()
-    ends_in_reply = (
-        select((messages.c.role == "bot") & ~calls_tools)
-        .where(messages.c.session_id == sessions.c.id)
-        .order_by(messages.c.position.desc())
-        .limit(1)
-    )
-    return view.values(
-        select(sessions.c.uid)
-        .where(sessions.c.bot_id == bot_id, sessions.c.last_at >= since, sessions.c.channel == "cron")
-        .where(sessions.c.ended_at.is_not(None) | (sessions.c.last_at < running_since))
-        .where(sessions.c.end_reason.is_distinct_from("compression"), ends_in_reply.scalar_subquery().is_not(True))
-        .order_by(sessions.c.last_at.desc())
-    )
-
-
 def change_of(view: View, bot_id: int) -> int | None:
     """Rises whenever the bot's history changes."""
     change: int | None = view.value(select(view.bots.c.seq).where(view.bots.c.id == bot_id))

@@ -63,6 +63,13 @@ def problems_by_bot(view: View) -> dict[int, list[Problem]]:
     return found
 
 
+def standing_problems(view: View, bot_id: int) -> list[Problem]:
+    """Those that keep something from being read now, and not what went wrong once."""
+    problems = view.problems
+    query = select(problems.c.source, problems.c.message).where(problems.c.bot_id == bot_id, problems.c.until.is_(None))
+    return [Problem(*row) for row in view.all(query)]
+
+
 def last_change(view: View) -> int:
     """Rises whenever something that the scope may see has changed."""
     return int(view.value(select(func.max(view.bots.c.seq))) or 0)

@@ -10,8 +10,10 @@ from starlette.responses import FileResponse, RedirectResponse, Response
 from hermarium.errors import NotFound
 from hermarium.history import calendar, links, overview
 from hermarium.sync.freshness import searched_in_vain
+from hermarium.trace import capture
 from hermarium.vault.queries.bots import all_bots, find_bot
 from hermarium.vault.queries.sessions import recent_sessions
+from hermarium.watch.alerts import list_alerts
 from hermarium.web.bot_pages import bot_page, import_progress, live_page
 from hermarium.web.charts import heatmap
 from hermarium.web.context import Caller
@@ -47,10 +49,18 @@ def bot_list(caller: Caller) -> Response:
             "history/bots.html",
             cards=cards,
             bots=[card.bot for card in cards],
-            alerts=[] if importing else overview.alerts(view, cards),  # Half a history would raise false ones.
+            alerts=[] if importing else list_alerts(view, everything=True),  # Half a history would raise false ones.
             places_tried=None if cards else searched_in_vain(view),
             lapsed_since=_lapsed_since(caller) if caller.scope.owner else None,
         )
+
+
+@router.post("/apps/capture")
+def take_capture_offer(caller: Caller) -> Response:
+    for bot in capture.capturable_bots(caller.vault, caller.scope):
+        if capture.status_of(caller.vault, bot).loses_files:
+            capture.install(caller.vault, caller.scope, bot)
+    return RedirectResponse("/apps/bots", 303)
 
 
 def _lapsed_since(caller: Caller) -> float | None:
@@ -85,6 +95,8 @@ def command_centre(caller: Caller, bot: str) -> Response:
         return page.render(
             "history/centre.html",
             centre=overview.command_centre(view, page.bot),
+            alerts=[] if import_progress(caller) else list_alerts(view, bot, everything=True),
+            today=calendar.today(view),
             months=calendar.months_of(view, row_id),
             recent=recent_sessions(view, bot_id=row_id, limit=_RECENT),
             several_machines=len({each.machine for each in all_bots(view)}) > 1,

@@ -98,7 +98,11 @@ def test_usage_is_broken_down_and_the_api_agrees_with_the_command(profile, herma
         (None, 3),
     ]
     assert [tool["name"] for tool in report["tools"]] == ["search", "shell"]
-    assert report["failing_tools"] == [{"name": "shell", "calls": 1, "failed": 1}]
+    [failing] = report["failing_tools"]
+    assert (failing["name"], failing["calls"], failing["failed"]) == ("shell", 1, 1)
+    [failure] = failing["latest_failures"]
+    [call] = [each for each in hermarium.json("show", second)["messages"] if "shell" in str(each["tool_calls"])]
+    assert failure["url"].endswith(f"/sessions/{second}?at={call['id']}#m-{call['id']}")
     assert hermarium.json(*JUNE, "--bot", "piccolo")["totals"]["cost"] == 3
     with hermarium.app() as client:
         assert client.get("/api/usage?since=2026-06-01&until=2026-06-30").json() == report

@@ -1,0 +1,1 @@
+"""What each bot runs and remembers, and a word to its owner when something is wrong."""

@@ -1,0 +1,1 @@
+"""What a bot remembers, since when, and at whose word."""
