@@ -250,9 +250,12 @@ class Tombstone(Struct, frozen=True):
 
     `calls` are those captured in a session. A `retracted` message was captured, and has given way to its stored twin.
     `memory` names a line of a memory file or skill by its hash, `title` a title, and `words` a message's text.
+    `output` is what the scheduled run of a session wrote.
     """
 
-    kind: Literal["bot", "session", "message", "file", "calls", "before", "retracted", "memory", "title", "words"]
+    kind: Literal[
+        "bot", "session", "message", "file", "calls", "before", "retracted", "memory", "title", "words", "output"
+    ]
     target: Id
 
 
@@ -301,6 +304,7 @@ class CronRun(Struct, kw_only=True, omit_defaults=True):
     session: Id | None = None
     error: str | None = None
     delivery_error: str | None = None  # Empty if a delivery failed and the cause is lost.
+    output_file: Id | None = None  # Its name stays when the output is forgotten, so that it isn't read again.
     output: str | None = None
 
 
@@ -320,6 +324,7 @@ class Health(Struct, kw_only=True, omit_defaults=True):
     refused_at: Time | None = None
     refused_session: Id | None = None
     refusal: Id | None = None
+    trouble: Id | None = None  # Why a part of the home can't be read.
 
 
 class HomeRecords(Struct, kw_only=True, omit_defaults=True):

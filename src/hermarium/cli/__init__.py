@@ -10,6 +10,7 @@ _FAMILIES = {
     "history": "bots sessions show search",
     "export": "export",
     "usage": "usage",
+    "watch": "jobs memory alerts",
     "trace": "trace capture",
     "discover": "discover",
     "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",

@@ -50,6 +50,16 @@ def trace_page(bot: str, session: str, message: str | None = None) -> str:
     return f"{bot_page(bot)}/trace/{quote(session, safe='')}{f'?message={quote(message)}' if message else ''}"
 
 
+def job_page(bot: str, job: str | None = None) -> str:
+    """Without a job, the list of them."""
+    return f"{bot_page(bot)}/jobs{'' if job is None else '/' + quote(job, safe='')}"
+
+
+def memory_page(bot: str, at: float | None = None) -> str:
+    """With a time, opened at the change that was made then."""
+    return f"{bot_page(bot)}/memory{f'?at={at:.3f}#found' if at else ''}"
+
+
 def usage_page(bot: str | None = None, **choices: object) -> str:
     return with_query("/usage", bot=bot, **choices)
 

@@ -21,6 +21,7 @@ from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import message_ids, messages_with_ids
 from hermarium.vault.queries.sessions import bot_of_message, find_session
 from hermarium.vault.sql import in_groups
+from hermarium.watch.memory.history import lines_written_by
 
 _DISTINCTIVE = 12  # Characters.
 
@@ -61,8 +62,11 @@ def forget(
             named = [f"{what} {aliases[bot_id]}{f' before {before}' if before else ''}" for bot_id, _ in targets]
             repeats = _repeats(view, *targets[0]) if message else []
             merges = [(bot_id, row.session, row.merged) for bot_id, _ in targets for row in merges_of(view, bot_id)]
+            remembered = {bot_id: lines_written_by(view, bot_id, tombstone) for bot_id, tombstone in targets}
         with suppress(_DryRun), vault.write() as transaction:
-            erased = [erase(vault, transaction, bot_id, [tombstone]) for bot_id, tombstone in targets]
+            erased = [
+                erase(vault, transaction, bot_id, [tombstone, *remembered[bot_id]]) for bot_id, tombstone in targets
+            ]
             if not confirm:
                 raise _DryRun
         touched = {(bot_id, uid) for (bot_id, _), each in zip(targets, erased, strict=True) for uid in each.session_ids}

@@ -7,18 +7,19 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from hermarium.model import Batch, Bot, Session, Tombstone
+from hermarium.model import Batch, Bot, Health, HomeRecords, Session, Tombstone
 from hermarium.remote.protocol import VERSION, Delivery, Merge, Records
 from hermarium.sync.deriving import version_for
 from hermarium.vault import View
 from hermarium.vault.queries import changes
 from hermarium.vault.queries.bots import problems_by_bot
 from hermarium.vault.queries.changes import Point, Record
+from hermarium.vault.queries.home_changes import HomeRecord
 from hermarium.vault.writing.registry import appearance_of
 
 _PAGE = 6_000_000  # Characters of text, about.
 _OVERHEAD = 200  # What a record weighs besides its text.
-_FIELD_OF = {get_args(kind)[0]: name for name, kind in get_type_hints(Batch).items()}
+_FIELD_OF = {get_args(kind)[0]: name for each in (Batch, HomeRecords) for name, kind in get_type_hints(each).items()}
 
 
 class Page(Struct):
@@ -55,12 +56,17 @@ def pages_of(view: View, row: Any, start: Point, again: Collection[str] = ()) ->
 
 
 def delivery_of(bot: Bot, records: Sequence[Record], sessions: dict[str, Session]) -> Delivery:
-    delivery = Delivery(version=VERSION, bot=bot, records=Records())
+    delivery, home = Delivery(version=VERSION, bot=bot, records=Records()), HomeRecords()
     for record in records:
         if isinstance(record, Tombstone):
             delivery.tombstones.append(record)
+        elif isinstance(record, Health):
+            home.health = record
+        elif isinstance(record, HomeRecord):
+            getattr(home, _FIELD_OF[type(record)]).append(record)
         elif not isinstance(record, Session):
             getattr(delivery.records, _FIELD_OF[type(record)]).append(record)
+    delivery.home = None if home == HomeRecords() else home
     owners = dict.fromkeys(map(session_of, records))
     delivery.records.sessions = [sessions[uid] for uid in owners if uid in sessions]
     return delivery

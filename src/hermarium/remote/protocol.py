@@ -4,7 +4,21 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct, field
 
-from hermarium.model import Batch, Bot, Chat, Direction, Id, Link, Problem, Row, Sha256, Time, Tombstone, Whole
+from hermarium.model import (
+    Batch,
+    Bot,
+    Chat,
+    Direction,
+    HomeRecords,
+    Id,
+    Link,
+    Problem,
+    Row,
+    Sha256,
+    Time,
+    Tombstone,
+    Whole,
+)
 
 PATH = "/api/bots/history"
 VERSION: Final = 2  # Version 1 sent rows with their links and fates, and the messages made of them.
@@ -59,6 +73,7 @@ class Delivery(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     version: Literal[1, 2]
     bot: Bot
     records: Records = field(default_factory=Records)
+    home: HomeRecords | None = None
     events: list[Event] = []
     tombstones: list[Tombstone] = []
     merges: list[Merge] | None = None  # All that the sender knows of.

@@ -26,6 +26,7 @@ from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.storage.blobs import Blob
 from hermarium.vault.writing import intake, senders
 from hermarium.vault.writing.derivation_state import bots_to_derive
+from hermarium.vault.writing.home import write_home
 from hermarium.vault.writing.packing import PackedBatch
 from hermarium.vault.writing.problems import record_problems
 from hermarium.vault.writing.sync_state import SyncState
@@ -110,6 +111,8 @@ def _write(vault: Vault, transaction: Transaction, bot_id: int, delivery: Delive
     transaction.leave_to_sweep((offered | {file.sha256 for file in batch.files}) - {file.sha256 for file in kept.files})
     if outdated:
         intake.drop_checkpoints(transaction, bot_id, _sessions_in(batch))
+    if delivery.home:
+        write_home(transaction, bot_id, delivery.home)
     if delivery.merges is not None:
         intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))
     if delivery.problems is not None:

@@ -17,6 +17,7 @@ from hermarium.model import Problem, SyncReport
 from hermarium.sync import identity
 from hermarium.sync.batches import BatchWriter, WriterThread
 from hermarium.sync.deriving import Deriver, version_for
+from hermarium.sync.homes import keep_homes
 from hermarium.sync.importer import Audit, Importer
 from hermarium.sync.lock import FOREVER, Busy, last_synced, note_synced, sync_lock
 from hermarium.sync.progress import Progress, ShowProgress
@@ -115,6 +116,7 @@ def sync(
             _drain_spools(vault, before, passes, report, ripe_only)
         for each in passes:
             _conclude(each, report)
+        report.errors += keep_homes(vault, (source for source in sources if source not in skip))
         apply_names(vault)
         clear_leftovers(vault)
         note_synced(vault)

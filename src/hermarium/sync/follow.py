@@ -21,6 +21,7 @@ _IDLE_SHARE = 0.005  # Of one core. A store whose stamp is slow to take is polle
 _DISCOVER_EVERY = 3.0
 _AUDIT_SHARE = 0.003  # Of one core, for rereading rows in case they were edited.
 _QUIET = 3.0  # An audit waits until a source has been left alone for so long.
+_HOME_EVERY = 5.0  # Jobs, memory and the heartbeat.
 _LAPS = 2  # The first begins wherever the last audit left off.
 _LONGEST_BACKOFF = 300.0
 _log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class _Watch:
         self.poll_at = self.retry_at = self.backoff = self._changed_at = 0.0
         self._audited: str | None = None
         self._laps_due = 0
+        self._home_stamp, self._home_poll_at = "", 0.0
 
     def is_due(self, now: float, share: float) -> bool:
         if now < self.poll_at:
@@ -46,7 +48,13 @@ class _Watch:
         self.poll_at = now + (time.thread_time() - began) / share
         if self.stamp != before:
             self._changed_at, self._laps_due = now, _LAPS * self.source.edits_unseen
-        return self.stamp != before or captured or 0 < self.retry_at <= now
+        return self.stamp != before or captured or 0 < self.retry_at <= now or self._home_changed(now)
+
+    def _home_changed(self, now: float) -> bool:
+        if now < self._home_poll_at:
+            return False
+        before, self._home_stamp, self._home_poll_at = self._home_stamp, home_stamp(self.source), now + _HOME_EVERY
+        return self._home_stamp != before
 
     def wants_audit(self, now: float) -> bool:
         return self._laps_due > 0 and not self.retry_at and now - self._changed_at > _QUIET

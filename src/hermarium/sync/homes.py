@@ -7,10 +7,9 @@ from pathlib import Path
 from hermarium.codec import plain, stable_id
 from hermarium.errors import SourceError
 from hermarium.harnesses.hermes import cron, health, memory_files
-from hermarium.harnesses.source import Source
+from hermarium.harnesses.source import Source, source_errors
 from hermarium.model import CronRun, Health, HomeRecords, MemoryVersion, Problem
 from hermarium.sync import identity
-from hermarium.sync.importer import source_errors
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries.cron import jobs_of, runs_of, sessions_without_run
 from hermarium.vault.queries.health import health_of

@@ -15,7 +15,7 @@ from hermarium.trace.breaks import CacheBreak, break_at, model_of, usage_of
 from hermarium.trace.outline import Fidelity, Node, Step, back_from, chain, comparable, depth_of, fork_of
 from hermarium.trace.replays import holders
 from hermarium.trace.session import Trace
-from hermarium.usage.prices import priced
+from hermarium.usage.prices import priced_call
 from hermarium.vault.queries.messages import first_said_in
 from hermarium.vault.queries.sessions import StoredSession
 
@@ -108,7 +108,7 @@ def summary_fields(trace: Trace, step: Step, reply: Message | None) -> dict[str,
         "reasoning": reply and reply.reasoning,
         "finish_reason": reply and reply.finish_reason,
         "seconds": tries[-1].seconds if tries else None,
-        "usage": usage and priced(usage, trace.view.vault.settings.prices),
+        "usage": usage and priced_call(trace.view, usage, step.at),
         "attempts": tries,
         "url": call_url(trace.session, step.number),
     }

@@ -7,16 +7,14 @@ from msgspec import Struct
 
 from hermarium.model import Usage
 from hermarium.trace.blocks import CATEGORIES, Block
-from hermarium.trace.breaks import CacheBreak, break_at, usage_of
+from hermarium.trace.breaks import CacheBreak, break_at
 from hermarium.trace.outline import Node, Step
 from hermarium.trace.replays import sendings
 from hermarium.trace.session import Trace
-from hermarium.usage.prices import priced
-from hermarium.vault.queries.sessions import record_of
+from hermarium.usage.ledger import session_usage
 
 _MOST_RESENT = 10
 _PREVIEW = 120
-_COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "reasoning")
 
 
 class Context(Struct):
@@ -71,30 +69,13 @@ def findings_of(trace: Trace) -> Findings:
     blocks = {node: [block for item in trace.items([node]) for block in item.blocks] for node in nodes}
     runs = [(step, call) for step in trace.steps if (reply := trace.contents.reply(step)) for call in reply.tool_calls]
     return Findings(
-        usage=total_usage(trace),
+        usage=session_usage(trace.view, trace.session),
         context=_contexts(trace, blocks),
         resent=_resent(blocks, times, {call.id: step.number for step, call in reversed(runs)}),
         unused_tools=_unused(trace, {call.name for _, call in runs}),
         schemas_known=any(trace.schemas(step) for step in trace.steps),
         cache_breaks=[found for step in trace.steps if (found := break_at(trace, step))],
     )
-
-
-def total_usage(trace: Trace) -> Usage | None:
-    """The harness's own totals, or else the sum over the calls. One unknown price makes the cost unknown."""
-    view = trace.view
-    counted = record_of(view, trace.session).usage or [
-        usage for step in trace.steps if (usage := usage_of(trace, step))
-    ]
-    if not (known := [priced(usage, view.vault.settings.prices) for usage in counted]):
-        return None
-    total = Usage(model=", ".join(dict.fromkeys(usage.model for usage in known if usage.model)))
-    for name in _COUNTS:
-        setattr(total, name, sum(getattr(usage, name) for usage in known))
-    costs = [usage.cost for usage in known if usage.cost is not None]
-    total.cost = sum(costs) if len(costs) == len(known) else None
-    total.cost_estimated = any(usage.cost_estimated for usage in known)
-    return total
 
 
 def _contexts(trace: Trace, blocks: dict[Node, list[Block]]) -> list[Context]:

@@ -313,7 +313,7 @@ cron_runs = _table(
     *_required(Whole, "seq"),
     *_required(Text, "status"),
     Column("ended_at", Double),
-    Column("session", Text),
+    *_optional(Text, "session", "output_file"),
     *_optional(Packed, "error", "delivery_error", "output"),
     Index("cron_runs_by_session", "session"),
     sqlite_with_rowid=False,
@@ -335,7 +335,7 @@ health = _table(
     "state",
     _key("bot_id"),
     *_optional(Double, "up_since", "down_since", "refused_at"),
-    *_optional(Text, "refused_session", "refusal"),
+    *_optional(Text, "refused_session", "refusal", "trouble"),
 )
 
 # What people and the bot said in a session in one quarter of an hour. `replies` counts the bot's model calls.

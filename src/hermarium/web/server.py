@@ -23,11 +23,14 @@ def listen(host: str, port: int) -> socket.socket:
 def run(vault: Vault, listener: socket.socket) -> None:
     import uvicorn
 
+    from hermarium.watch.notifier import Notifier
     from hermarium.web.app import create_app
 
     follower = Follower(vault)
     app = create_app(vault, follower)
+    notifier = Notifier(vault, follower)
     follower.start()
+    notifier.start()
     if vault.settings.push.url:
         from hermarium.remote.follow import push_in_background
 
@@ -37,4 +40,5 @@ def run(vault: Vault, listener: socket.socket) -> None:
     try:
         uvicorn.Server(config).run([listener])
     finally:
+        notifier.stop()
         follower.stop()

@@ -41,6 +41,7 @@ class Echoes:
         texts = [*row_texts, *(text for message in self._messages for text in _texts_of(message))]
         marks = marks_of([*texts, *self._remove_quotes(bot_id)], uids, with_files=with_files)
         tombstones = [Tombstone("words", mark) for mark in marks]
+        tombstones += [Tombstone("output", uid) for uid in uids]
         for session in self._family:
             blank = ForgottenWords(marks, session.uid).blank_json
             self._rewrite(parts.c.text, parts.c.session_id == session.id, blank)

@@ -17,6 +17,7 @@ from hermarium.vault.queries.old_ids import successors
 from hermarium.vault.schema import files, messages, rows, sessions
 from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.derivations import blank_rows
+from hermarium.vault.writing.home import erase_from_home
 from hermarium.vault.writing.retraction import retract
 from hermarium.vault.writing.summaries import summarise
 
@@ -45,6 +46,7 @@ def erase(vault: Vault, transaction: Transaction, bot_id: int, tombstones: Itera
         eraser.bury(kind, targets)
         for group in in_groups(targets):
             eraser.erase(kind, group)
+    erase_from_home(transaction, bot_id)
     if eraser.erased != Erased():
         transaction.leave_to_sweep([TEXTS])
     transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))

@@ -9,12 +9,13 @@ from sqlalchemy import ColumnElement, FromClause, func, select, tuple_
 from hermarium.model import Call, File, Message, Observation, Part, Prompt, Row, Session, Tombstone
 from hermarium.vault import schema
 from hermarium.vault.queries import kept, records
+from hermarium.vault.queries.home_changes import HomeRecord, home_changes
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
 _PAGE = 200  # Records of one kind, read at a time.
 
-Record = Tombstone | Session | Prompt | Row | Observation | Message | File | Part | Call
+Record = Tombstone | Session | Prompt | Row | Observation | Message | File | Part | Call | HomeRecord
 
 
 class Point(NamedTuple):
@@ -78,6 +79,7 @@ def changes_since(
     )
     for wanted in (*(each & (files.c.seq <= point.floor) for each in named), files.c.seq > point.floor):
         yield from records.files_where(view, files.c.bot_id == bot_id, wanted, ~files.c.withheld)
+    yield from home_changes(view, bot_id, point.floor)
 
 
 def _sessions(view: View, found: Sequence[Any], floor: int, *, derived: bool) -> Iterator[Record | Point]:

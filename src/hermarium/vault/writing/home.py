@@ -49,7 +49,7 @@ def erase_from_home(transaction: Transaction, bot_id: int) -> None:
         return set(transaction.execute(own.where(tombstones.c.kind == kind)).scalars())
 
     whole, before = bool(targets("bot")), max(map(float, targets("before")), default=0.0)
-    runs, of_sessions = cron_runs.c.bot_id == bot_id, own.where(tombstones.c.kind.in_(("session", "calls")))
+    runs, of_sessions = cron_runs.c.bot_id == bot_id, own.where(tombstones.c.kind.in_(("session", "calls", "output")))
     steps: list[Any] = [
         *(delete(table).where(table.c.bot_id == bot_id) for table in (cron_jobs, cron_runs, health) if whole),
         *([delete(cron_runs).where(runs, cron_runs.c.at < before)] if before else []),
