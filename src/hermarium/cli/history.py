@@ -1,17 +1,34 @@
 """Commands that read history."""
 
-from datetime import datetime
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any
 
 import click
 
 from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.codec import dumps
+from hermarium.errors import BadRequest
 from hermarium.history import links
 from hermarium.history.bots import bot_summaries
+from hermarium.history.handoff import markdown_of
 from hermarium.history.sessions import RECENT, ShownMessage, ShownSession, list_sessions, show_session
-from hermarium.search import hits as searching
+from hermarium.search.hits import Hit, Order, Search, filters_for, notes_on
 
-_DAY = click.DateTime(["%Y-%m-%d"])
+
+def _as_day(_context: click.Context, _option: click.Parameter, value: datetime | None) -> date | None:
+    return value.date() if value else None
+
+
+def _period_and_channel(command: Callable[..., None]) -> Callable[..., None]:
+    day = click.DateTime(["%Y-%m-%d"])
+    for option in (
+        click.option("--channel", help="Only this channel, such as telegram."),
+        click.option("--until", type=day, callback=_as_day, help="The last day."),
+        click.option("--since", type=day, callback=_as_day, help="The first day."),
+    ):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -33,15 +50,18 @@ def bots(console: Console, bot: str | None) -> None:
 @click.option(
     "--all", "everything", is_flag=True, help=f"Not only the last {RECENT}; cron runs, subagents and merged ones too."
 )
+@_period_and_channel
 @bot_option
 @with_console
-def sessions(console: Console, everything: bool, bot: str | None) -> None:
+def sessions(
+    console: Console, everything: bool, since: date | None, until: date | None, channel: str | None, bot: str | None
+) -> None:
     """List sessions, most recently active first.
 
-    Example: hermarium sessions --bot piccolo
+    Example: hermarium sessions --bot piccolo --channel telegram --since 2026-06-01
     """
     with console.read() as view:
-        found = list_sessions(view, bot, everything=everything)
+        found = list_sessions(view, bot, everything=everything, since=since, until=until, channel=channel)
     rows = [
         (s.id, s.bot, s.channel, s.last_at, s.message_count, f"{s.title or '-'}{' (gone)' * s.gone}") for s in found
     ]
@@ -52,9 +72,10 @@ def sessions(console: Console, everything: bool, bot: str | None) -> None:
 
 @click.command()
 @click.argument("session_id", metavar="ID")
+@click.option("--markdown", is_flag=True, help="The whole conversation with its tool calls, masked, for another agent.")
 @bot_option
 @with_console
-def show(console: Console, session_id: str, bot: str | None) -> None:
+def show(console: Console, session_id: str, markdown: bool, bot: str | None) -> None:
     """Print what was said in a session. The start of its id will do.
 
     Example: hermarium show 20260622_090000
@@ -73,8 +94,13 @@ def show(console: Console, session_id: str, bot: str | None) -> None:
         for message in session.messages:
             _print_message(console, message)
 
+    if markdown and console.as_json:
+        raise BadRequest("Choose either --markdown or --json.")
     with console.read() as view:
-        console.answer(show_session(view, session_id, bot), render)
+        if markdown:
+            console.answer(markdown_of(view, session_id, bot), console.say)
+        else:
+            console.answer(show_session(view, session_id, bot), render)
 
 
 def _print_message(console: Console, message: ShownMessage) -> None:
@@ -92,50 +118,40 @@ def _print_message(console: Console, message: ShownMessage) -> None:
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="How many hits.")
-@click.option("--since", type=_DAY, help="The first day.")
-@click.option("--until", type=_DAY, help="The last day.")
+@click.option(
+    "--order",
+    type=click.Choice(["relevance", "newest"]),
+    default="relevance",
+    show_default=True,
+    help="With newest, every word must match as it is written.",
+)
+@_period_and_channel
 @click.option("--role", type=click.Choice(["human", "bot", "notice", "tool"]), help="Only this one's words.")
-@click.option("--channel", help="Only this channel, such as telegram.")
 @click.option("--no-tools", is_flag=True, help="Leave out tool arguments and output.")
 @bot_option
 @with_console
 def search(
-    console: Console,
-    query: tuple[str, ...],
-    limit: int,
-    since: datetime | None,
-    until: datetime | None,
-    role: str | None,
-    channel: str | None,
-    no_tools: bool,
-    bot: str | None,
+    console: Console, /, query: tuple[str, ...], limit: int, order: Order, no_tools: bool, **filters: Any
 ) -> None:
-    """Search every bot's text, titles, tool calls and file names.
+    """Find what was said, in your own words. Titles, tool calls and documents are searched too.
 
-    All words must match. "Quotes" make a phrase, and a closing * a prefix.
+    "Quotes" make a phrase, and a closing * a prefix.
 
-    Example: hermarium search '"warehouse lease" depos*' --limit 5
+    Example: hermarium search what did we decide about the warehouse lease
     """
 
-    def render(hits: list[searching.Hit]) -> None:
+    def render(hits: list[Hit]) -> None:
         for hit in hits:
-            console.say(f"{console.local(hit.at)}  {hit.bot}  {hit.session or ''}  {hit.tool or hit.kind}", bold=True)
+            source = f"{hit.tool or hit.name or hit.sender or hit.kind}{'  (close)' * hit.close}"
+            console.say(f"{console.local(hit.at)}  {hit.bot}  {hit.session or ''}  {source}", bold=True)
             console.say(f"  {hit.snippet}")
             console.say(f"  {links.base_url(console.vault.settings)}{hit.url}", dim=True)
         if not hits:
             console.say("Nothing matches.")
 
     with console.read() as view:
-        days = since.date() if since else None, until.date() if until else None
-        hits = searching.search(
-            view,
-            " ".join(query),
-            bot=bot,
-            since=days[0],
-            until=days[1],
-            role=role,
-            channel=channel,
-            tools=not no_tools,
-            limit=limit,
-        )
+        asked = Search(view, " ".join(query), filters_for(view, tools=not no_tools, **filters), order)
+        hits = asked.hits(limit)
+    for note in notes_on(asked, hits):
+        console.note(note)
     console.answer(hits, render)

@@ -1,11 +1,12 @@
 """Sessions, and what was said in one, in the shape that commands and the API give."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from msgspec import Struct
 
+from hermarium import days
 from hermarium.codec import json_object
 from hermarium.history import links
 from hermarium.history.bots import bot_row_id
@@ -13,7 +14,15 @@ from hermarium.history.resuming import command_for
 from hermarium.model import Chat, Direction, File, Message, Relation, Role, State
 from hermarium.vault import View
 from hermarium.vault.queries.messages import said_in
-from hermarium.vault.queries.sessions import StoredSession, conversation_of, find_session, recent_sessions
+from hermarium.vault.queries.sessions import (
+    BACKGROUND_CHANNELS,
+    StoredSession,
+    active_between,
+    conversation_of,
+    find_session,
+    on_channel,
+    recent_sessions,
+)
 
 RECENT = 50
 
@@ -79,9 +88,29 @@ def moment(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)
 
 
-def list_sessions(view: View, bot: str | None = None, *, everything: bool = False) -> list[SessionSummary]:
+def list_sessions(
+    view: View,
+    bot: str | None = None,
+    *,
+    everything: bool = False,
+    since: date | None = None,
+    until: date | None = None,
+    channel: str | None = None,
+) -> list[SessionSummary]:
+    """`until` is the last day included. Naming a channel lists its sessions even if they ran in the background."""
+    conditions = [on_channel(view, channel)] if channel else []
+    if since or until:
+        start, end = (
+            days.start_of(since, view.zone) if since else None,
+            days.end_of(until, view.zone) if until else None,
+        )
+        conditions.append(active_between(view, start, end))
     found = recent_sessions(
-        view, bot_id=bot_row_id(view, bot), background=everything, limit=None if everything else RECENT
+        view,
+        *conditions,
+        bot_id=bot_row_id(view, bot),
+        background=everything or channel in BACKGROUND_CHANNELS,
+        limit=None if everything or since or until else RECENT,
     )
     return [SessionSummary(**_summary(session)) for session in found]
 

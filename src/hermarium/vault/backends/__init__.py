@@ -1,13 +1,23 @@
 """All that differs between SQLite and PostgreSQL: connecting, bulk loading and the search index."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, TableClause
+from sqlalchemy import Column, ColumnElement, Connection, Engine, Subquery, Table, TableClause
 
-from hermarium.vault.index.words import Term
+from hermarium.vault.index.words import Clauses
+
+
+class Matching(NamedTuple):
+    """The `id` of each chunk that matches, from the parameter `first` to `last`.
+
+    `chunks` is one of a few constants, so that a statement which is built on it can be used again.
+    """
+
+    chunks: Subquery
+    parameters: dict[str, str]
 
 
 class Backend(ABC):
@@ -46,7 +56,15 @@ class Backend(ABC):
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None: ...
 
     @abstractmethod
-    def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]: ...
+    def matching(self, clauses: Clauses) -> Matching: ...
+
+    @abstractmethod
+    def begin_search(self, connection: Connection) -> None:
+        """Make a transaction ready for `matching` and `known_words`."""
+
+    @abstractmethod
+    def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
+        """Those that the index holds, for any bot."""
 
     @abstractmethod
     def scrub(self) -> None:

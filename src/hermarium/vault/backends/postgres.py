@@ -2,21 +2,34 @@
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain, count, repeat
 from typing import Any, cast
 
 import psycopg
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, column, create_engine, literal, table
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Table,
+    bindparam,
+    column,
+    create_engine,
+    literal_column,
+    select,
+    table,
+)
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError
 
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
-from hermarium.vault.backends import Backend
-from hermarium.vault.index.words import Term, words_of
+from hermarium.vault.backends import Backend, Matching
+from hermarium.vault.index.words import Clauses, Term, words_of
 
 SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
 _SCHEMA_LOCK = 0x4845524D
@@ -24,15 +37,36 @@ _LONGEST_WORD = 500  # Characters: a lexeme must stay under 2 KB.
 _POSITIONS = [f":{position}" for position in range(1, 16_384)]
 _MOST_POSITIONS = 255
 _WORTH_COPYING = 20
-_FEW = 200
 
 # Set here, since naming this dialect in the schema would make every command import it.
 schema.stale_sessions.dialect_options["postgresql"]["where"] = schema.sessions.c.stale
 
 
+_search = table("search", column("id", BigInteger), column("words"), schema=SCHEMA)
+
+
+def _holds(search: FromClause, parameter: str) -> ColumnElement[bool]:
+    return search.c.words.bool_op("@@")(bindparam(parameter).cast(TSQUERY))
+
+
+# Adding 0, and the offset, keep the planner from going through every chunk in the order of their ids.
+_id = (_search.c.id + literal_column("0")).label("id")
+_WITH_WORDS = (
+    select(_id)
+    .where(_holds(_search, "words"), _id.between(bindparam("first"), bindparam("last")))
+    .order_by(_id.desc())
+    .offset(0)
+    .subquery("with_words")
+)
+# The index has no positions, so a phrase is looked for in each chunk that has its words, until enough are found.
+_same = _search.alias()
+_in_order = select(_holds(_same, "phrases")).where(_same.c.id == _WITH_WORDS.c.id).scalar_subquery()
+_WITH_PHRASES = select(_WITH_WORDS).where(_in_order).subquery("with_phrases")
+
+
 class Postgres(Backend):
     failure = psycopg.Error
-    search = table("search", column("id", BigInteger), column("words"), schema=SCHEMA)
+    search = _search
     search_id = search.c.id
 
     def __init__(self, url: str) -> None:
@@ -104,15 +138,25 @@ class Postgres(Backend):
                     operator.add, _spread(_lexemes(words_of(folded))), chain(_POSITIONS, repeat(_POSITIONS[-1]))
                 )
                 copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
+        # Until they are merged in, every look-up of a word reads all of the new entries.
+        _driver(connection).execute(f"SELECT gin_clean_pending_list('{SCHEMA}.search_by_word')")
 
-    def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]:
-        query = " & ".join(map(_phrase, terms))
-        # To find the best few of a rare word, the planner would go through every chunk in rank order.
-        words = " & ".join(" & ".join(_lexemes(term.words)) + ":*" * term.prefix for term in terms)
-        probe = f"SELECT id FROM {SCHEMA}.search WHERE words @@ %s::tsquery LIMIT {_FEW + 1}"
-        few = [chunk_id for (chunk_id,) in _driver(connection).execute(probe, [words])]
-        matches = self.search.c.words.bool_op("@@")(literal(query).cast(TSQUERY))
-        return matches if len(few) > _FEW else matches & self.search_id.in_(few)
+    def matching(self, clauses: Clauses) -> Matching:
+        words = {"words": _query(clauses, _all_words)}
+        if all(len(term.words) == 1 for terms in clauses for term in terms):
+            return Matching(_WITH_WORDS, words)
+        return Matching(_WITH_PHRASES, words | {"phrases": _query(clauses, _phrase)})
+
+    def begin_search(self, connection: Connection) -> None:
+        # The planner doesn't count the cost of fetching each chunk's words, and would scan them all for a common one.
+        _driver(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+
+    def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
+        held = f"SELECT FROM {SCHEMA}.search WHERE words @@ left(word, {_LONGEST_WORD})::tsquery LIMIT 1"
+        found = _driver(connection).execute(
+            f"SELECT word FROM unnest(%s::text[]) word, LATERAL ({held}) held", [list(words)]
+        )
+        return {word for (word,) in found}
 
     def scrub(self) -> None:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
@@ -133,6 +177,14 @@ def _spread(words: Sequence[str]) -> Sequence[str]:
         return words
     counters = defaultdict[str, Iterator[int]](count)
     return [f"{word}_{lap}" if (lap := next(counters[word]) // _MOST_POSITIONS) else word for word in words]
+
+
+def _all_words(term: Term) -> str:
+    return f"({' & '.join(_lexemes(term.words))}{':*' * term.prefix})"
+
+
+def _query(clauses: Clauses, spelled: Callable[[Term], str]) -> str:
+    return " & ".join(f"({' | '.join(map(spelled, terms))})" for terms in clauses)
 
 
 def _phrase(term: Term) -> str:

@@ -1,17 +1,18 @@
 """The vault in one SQLite file, searched with a contentless FTS5 index."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
 import apsw
-from sqlalchemy import Column, ColumnElement, Connection, Integer, QueuePool, Table, column, create_engine, table
+from sqlalchemy import Column, Connection, Integer, QueuePool, Table, bindparam, column, create_engine, select, table
 
-from hermarium.vault.backends import Backend
+from hermarium.vault.backends import Backend, Matching
 from hermarium.vault.backends.apsw_dialect import URL, DriverConnection
-from hermarium.vault.index.words import Term
+from hermarium.vault.index.words import Clauses, Term
 from hermarium.vault.sql import in_groups
 
 FILE_NAME = "vault.db"
@@ -24,6 +25,11 @@ class SQLite(Backend):
     failure = apsw.Error
     search = table("search", column("rowid", Integer), column("search"))
     search_id = search.c.rowid
+    _matches = (
+        select(search_id.label("id"))
+        .where(search.c.search.match(bindparam("query")), search_id.between(bindparam("first"), bindparam("last")))
+        .subquery("matches")
+    )
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
@@ -87,8 +93,25 @@ class SQLite(Backend):
             statement = f"INSERT INTO search(rowid, text) VALUES {','.join(['(?,?)'] * len(group))}"
             _driver(connection).execute(statement, tuple(chain.from_iterable(group)), can_cache=False)
 
-    def matches(self, connection: Connection, terms: Sequence[Term]) -> ColumnElement[bool]:
-        return self.search.c.search.match(" ".join(f'"{" ".join(term.words)}"{"*" * term.prefix}' for term in terms))
+    def matching(self, clauses: Clauses) -> Matching:
+        query = " AND ".join(f"({' OR '.join(map(_phrase, terms))})" for terms in clauses)
+        return Matching(self._matches, {"query": query})
+
+    def begin_search(self, connection: Connection) -> None:
+        _driver(connection).execute(
+            "CREATE VIRTUAL TABLE IF NOT EXISTS temp.words USING fts5vocab(main, search, instance)"
+        )
+
+    def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
+        # Each step finds the index's next word, and passes over all of ours that sort before it.
+        driver, wanted, found, at = _driver(connection), sorted(words), set[str](), 0
+        while at < len(wanted):
+            following = driver.execute("SELECT term FROM temp.words WHERE term >= ? LIMIT 1", (wanted[at],)).get
+            if following is None:
+                break
+            found.add(following)
+            at = max(bisect_right(wanted, following), at + 1)
+        return found.intersection(wanted)
 
     def scrub(self) -> None:
         with self.engine.connect() as connection:
@@ -107,6 +130,10 @@ class SQLite(Backend):
         """A consistent copy, while the vault is in use."""
         with self.engine.connect() as connection:
             _driver(connection).execute("VACUUM INTO ?", (str(folder / FILE_NAME),))
+
+
+def _phrase(term: Term) -> str:
+    return f'"{" ".join(term.words)}"{"*" * term.prefix}'
 
 
 def _driver(connection: Connection) -> apsw.Connection:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
-from hermarium.codec import plain
 from hermarium.model import File
+from hermarium.vault.index.words import contains
 from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import file_of, files_where
 from hermarium.vault.queries.sessions import StoredSession
@@ -28,7 +28,13 @@ def matching(view: View, bot_id: int, direction: str | None = None, name: str = 
     files = view.files
     conditions = [files.c.bot_id == bot_id]
     conditions += [files.c.direction == direction] if direction else []
-    return conditions + ([files.c.name.icontains(plain(name), autoescape=True)] if name else [])
+    if name:
+        # Neither engine folds case and accents as search does. The ids are written out, since they may be many.
+        named = [
+            key for key, its in view.all(select(files.c.id, files.c.name).where(*conditions)) if contains(its, name)
+        ]
+        conditions.append(files.c.id.in_(bindparam("named", named, expanding=True, literal_execute=True)))
+    return conditions
 
 
 def in_period(view: View, since: float, until: float) -> list[ColumnElement[bool]]:

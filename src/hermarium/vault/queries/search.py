@@ -1,71 +1,136 @@
-"""Finds chunks in rank order, and fetches the text that they stand for."""
+"""Finds the chunks that hold some words, and what ranking needs to know about them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, FromClause, Select, Subquery, bindparam, func, select
 
-from hermarium.model import ToolCall
 from hermarium.vault.index import chunks as ranks
-from hermarium.vault.index.words import Term
+from hermarium.vault.index.words import Clauses
 from hermarium.vault.scope import View
+from hermarium.vault.storage.texts import Packer
+
+REACH = 2  # How many turns on each side of a message are its neighbours.
 
 
 class Filters(Struct, frozen=True, kw_only=True):
     bot_id: int | None = None
     since: float | None = None
     until: float | None = None
-    role: str | None = None  # human, bot, notice or tool.
+    role: str | None = None  # A chunk's kind.
     channel: str | None = None
     tools: bool = True
+    session_ids: frozenset[int] | None = None  # A conversation, or all that a chat may see.
 
 
-class Match(Struct, kw_only=True):
-    bot: str
+class Candidate(NamedTuple):
+    """A chunk, without its text."""
+
+    id: int
+    bot_id: int
+    owner_id: int
+    tool_call: int | None
     kind: str
     at: float
-    text: str
-    session: str | None
-    title: str | None
+    length: int | None  # An earlier release stored none.
+    sender: str | None
+    session_id: int | None
     channel: str | None
-    message: str | None = None
-    file: str | None = None
-    state: str | None = None
-    tool: str | None = None
+    relation: str | None
 
 
-def find_matches(
-    view: View,
-    terms: Sequence[Term],
-    filters: Filters,
-    limit: int,
-    offset: int = 0,
-    mask: Callable[[str], str] | None = None,
-) -> list[Match]:
-    """Titles and file names, then what was said, then notices, then tool calls; each newest first."""
-    backend, chunks = view.vault.backend, view.chunks
-    found = (
-        select(chunks.c.id, chunks.c.at, chunks.c.owner_id, chunks.c.tool_call)
-        .select_from(backend.search.join(chunks, chunks.c.id == backend.search_id))
-        .where(view.matching(terms), *_conditions(view, filters))
+class Index:
+    """The search index, as far as a view and some filters show it."""
+
+    def __init__(self, view: View, filters: Filters) -> None:
+        self.view, self.filters = view, filters
+        self._tables = _Tables(view.chunks, view.sessions, view.messages, limited=view.scope.bots is not None)
+        last = ranks.OWNER_TIER if view.scope.owner else ranks.EXTRA_TIER
+        self.tiers = range(ranks.TOOL_TIER if filters.tools else ranks.NOTICE_TIER, last + 1)
+        view.begin_search()
+
+    def newest(self, clauses: Clauses, limit: int, tiers: range | None = None) -> list[int]:
+        """The ids of matching chunks, highest first."""
+        tiers = self.tiers if tiers is None else tiers
+        return self.between(clauses, ranks.first_of_tier(tiers.start), ranks.first_of_tier(tiers.stop) - 1, limit)
+
+    def between(self, clauses: Clauses, first: int, last: int, limit: int) -> list[int]:
+        matches, parameters = self.view.vault.backend.matching(clauses)
+        bounds = {"first": first, "last": last, "most": limit}
+        return self.view.values(_matching(self._tables, self.filters, matches), parameters | bounds)
+
+    def candidates(self, ids: Collection[int]) -> list[Candidate]:
+        return list(self._candidates("id", ids))
+
+    def said_in(self, message_ids: Collection[int]) -> list[Candidate]:
+        """The first chunk of each of these messages' own words, where the filters let it pass."""
+        return list(self._candidates("owner_id", message_ids))
+
+    def _candidates(self, key: str, values: Collection[int]) -> Iterator[Candidate]:
+        query, values = _described(self._tables, self.filters, key), list(values)
+        for start in range(0, len(values), 2000):
+            yield from map(Candidate._make, self.view.all(query, {"keys": values[start : start + 2000]}))
+
+    def neighbours(self, message_ids: Collection[int]) -> dict[int, Sequence[int | None]]:
+        """For each message, the turns before it and then those after it, nearest first."""
+        found = self.view.all(_neighbours(self._tables.messages), {"keys": list(message_ids)}) if message_ids else []
+        return {row[0]: row[1:] for row in found}
+
+
+def extent(view: View, bot_id: int | None) -> tuple[int, float]:
+    """How many messages were said, and when the first session began."""
+    sessions = view.sessions
+    totals = select(func.sum(sessions.c.messages), func.min(sessions.c.started_at))
+    count, began = view.first(totals if bot_id is None else totals.where(sessions.c.bot_id == bot_id))
+    return int(count or 0), began or 0.0
+
+
+# Building a statement takes longer than running it, so each is built once for a scope and its filters.
+class _Tables(NamedTuple):
+    chunks: FromClause
+    sessions: FromClause
+    messages: FromClause
+    limited: bool
+
+
+@lru_cache(maxsize=64)
+def _matching(tables: _Tables, filters: Filters, matches: Subquery) -> Select[Any]:
+    query = select(matches.c.id).order_by(matches.c.id.desc()).limit(bindparam("most"))
+    conditions = _conditions(tables, filters)
+    if not (conditions or tables.limited):
+        return query
+    # As a subquery, so that no engine begins with the chunks.
+    passing = select(tables.chunks.c.id).where(tables.chunks.c.id == matches.c.id, *conditions).correlate(matches)
+    return query.where(passing.scalar_subquery().is_not(None))
+
+
+@lru_cache(maxsize=64)
+def _described(tables: _Tables, filters: Filters, key: str) -> Select[Any]:
+    chunks, sessions = tables.chunks, tables.sessions.alias()
+    query = select(*chunks.c[Candidate._fields[:-2]], sessions.c.channel, sessions.c.relation)
+    query = query.outerjoin_from(chunks, sessions, sessions.c.id == chunks.c.session_id)
+    query = query.where(chunks.c[key].in_(bindparam("keys", expanding=True)))
+    if key == "id":
+        return query
+    return query.where(chunks.c.start == 0, chunks.c.tool_call.is_(None), *_conditions(tables, filters))
+
+
+@lru_cache(maxsize=16)
+def _neighbours(messages: FromClause) -> Select[Any]:
+    other = messages.alias()
+    spoken = select(other.c.id).where(
+        other.c.session_id == messages.c.session_id, other.c.role != "notice", other.c.text != Packer.inline("")
     )
-    depth = offset + limit
-    while True:
-        best = list(view.all(found.order_by(backend.search_id.desc()).limit(depth)))
-        if more := len(best) == depth:
-            # Ids order chunks by day only, so the rest of the last day may hold newer ones.
-            rest = best[-1].id >> ranks.COUNTER_BITS << ranks.COUNTER_BITS, best[-1].id - 1
-            best += view.all(found.where(backend.search_id.between(*rest), chunks.c.id.between(*rest)))
-        hits: dict[tuple[int, int | None], int] = {}  # A long text has many chunks, and its first is the hit.
-        for chunk_id, _, *text in sorted(best, key=lambda row: (-(row[0] >> ranks.COUNTER_BITS), -row[1], row[0])):
-            hits.setdefault(tuple(text), chunk_id)
-        if len(hits) >= offset + limit or not more:
-            return _described(view, list(hits.values())[offset : offset + limit], mask)
-        depth *= 4
+    before = spoken.where(other.c.position < messages.c.position).order_by(other.c.position.desc())
+    after = spoken.where(other.c.position > messages.c.position).order_by(other.c.position)
+    around = [side.limit(1).offset(step).scalar_subquery() for side in (before, after) for step in range(REACH)]
+    return select(messages.c.id, *around).where(messages.c.id.in_(bindparam("keys", expanding=True)))
 
 
-def _conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
-    chunks, conditions = view.chunks, []
+def _conditions(tables: _Tables, filters: Filters) -> list[ColumnElement[bool]]:
+    chunks, sessions, conditions = tables.chunks, tables.sessions, []
     if filters.bot_id is not None:
         conditions.append(chunks.c.bot_id == filters.bot_id)
     if filters.since is not None:
@@ -74,54 +139,9 @@ def _conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
         conditions.append(chunks.c.at < filters.until)
     if filters.role:
         conditions.append(chunks.c.kind == filters.role)
-    if not filters.tools:
-        conditions.append(view.vault.backend.search_id >= ranks.first_of_tier(ranks.NOTICE_TIER))
+    if filters.session_ids is not None:
+        conditions.append(chunks.c.session_id.in_(sorted(filters.session_ids)))
     if filters.channel:
-        channel = select(view.sessions.c.channel).where(view.sessions.c.id == chunks.c.session_id)
+        channel = select(sessions.c.channel).where(sessions.c.id == chunks.c.session_id)
         conditions.append(channel.scalar_subquery() == filters.channel)
     return conditions
-
-
-def _described(view: View, ids: Sequence[int], mask: Callable[[str], str] | None) -> list[Match]:
-    if not ids:
-        return []
-    bots, sessions, messages, tool_calls, files = view.bots, view.sessions, view.messages, view.tool_calls, view.files
-    chunks = view.chunks
-    described = view.all(
-        select(chunks, bots.c.alias, sessions.c.uid.label("session"), sessions.c.title, sessions.c.channel)
-        .add_columns(messages.c.uid.label("message"), messages.c.state, messages.c.text)
-        .add_columns(tool_calls.c.name.label("tool"), tool_calls.c.arguments, tool_calls.c.result)
-        .add_columns(files.c.uid.label("file"), files.c.name.label("file_name"), files.c.message.label("carrier"))
-        .select_from(chunks)
-        .join(bots, bots.c.id == chunks.c.bot_id)
-        .outerjoin(sessions, sessions.c.id == chunks.c.session_id)
-        .outerjoin(messages, messages.c.id == chunks.c.owner_id)
-        .outerjoin(
-            tool_calls, (tool_calls.c.message_id == messages.c.id) & (tool_calls.c.ordinal == chunks.c.tool_call)
-        )
-        .outerjoin(files, files.c.id == chunks.c.owner_id)
-        .where(chunks.c.id.in_(ids))
-    )
-    texts = view.unpacker(packed for row in described for packed in (row.text, row.arguments, row.result))
-    by_id, matches = {row.id: row for row in described}, []
-    for row in map(by_id.__getitem__, ids):
-        if row.kind == "tool":
-            text = ranks.tool_text(ToolCall("", row.tool, texts.text(row.arguments), texts.optional(row.result)))
-        else:
-            text = {"title": row.title, "file": row.file_name}.get(row.kind) or texts.text(row.text)
-        matches.append(
-            Match(
-                bot=row.alias,
-                kind=row.kind,
-                at=row.at,
-                text=mask(text) if mask else text[row.start : row.start + ranks.LENGTH],
-                session=row.session,
-                title=mask(row.title) if mask and row.title else row.title,
-                channel=row.channel,
-                message=row.message or row.carrier,
-                file=row.file,
-                state=row.state,
-                tool=row.tool,
-            )
-        )
-    return matches

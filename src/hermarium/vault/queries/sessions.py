@@ -8,11 +8,15 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Integer, Select, case, exists, func, select
 
 from hermarium.codec import plain
+from hermarium.days import SLOT
 from hermarium.errors import BadRequest, NotFound
 from hermarium.model import Chat, Lane, Relation, Session
 from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import chat_of, sessions_where
 from hermarium.vault.scope import View
+
+_DELEGATED = ("subagent", "tool")
+BACKGROUND_CHANNELS = ("cron", *_DELEGATED)
 
 
 class StoredSession(Struct, frozen=True, kw_only=True):
@@ -43,7 +47,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
 
 def lane_of(view: View) -> ColumnElement[str]:
     channel = view.sessions.c.channel
-    delegated = channel.in_(("subagent", "tool")) | (view.sessions.c.relation == "subagent")
+    delegated = channel.in_(_DELEGATED) | (view.sessions.c.relation == "subagent")
     return case((delegated, "subagent"), (channel == "cron", "cron"), else_="chat")
 
 
@@ -78,14 +82,29 @@ def record_of(view: View, session: StoredSession) -> Session:
 
 
 def recent_sessions(
-    view: View, *, bot_id: int | None = None, background: bool = False, limit: int | None = None
+    view: View,
+    *conditions: ColumnElement[bool],
+    bot_id: int | None = None,
+    background: bool = False,
+    limit: int | None = None,
 ) -> list[StoredSession]:
     """With `background`, cron runs, subagents and the originals of a merge are listed too."""
-    sessions = view.sessions
-    conditions = [] if bot_id is None else [sessions.c.bot_id == bot_id]
+    wanted = [*conditions] if bot_id is None else [*conditions, view.sessions.c.bot_id == bot_id]
     if not background:
-        conditions += [lane_of(view) == "chat", ~_merged_away(view), ~_unmerged(view)]
-    return sessions_matching(view, *conditions, limit=limit)
+        wanted += [lane_of(view) == "chat", ~_merged_away(view), ~_unmerged(view)]
+    return sessions_matching(view, *wanted, limit=limit)
+
+
+def on_channel(view: View, channel: str) -> ColumnElement[bool]:
+    return view.sessions.c.channel == plain(channel)
+
+
+def active_between(view: View, since: float | None, until: float | None) -> ColumnElement[bool]:
+    """Something was said in it then. A day begins with a slot in every time zone."""
+    activity = view.activity
+    said = select(activity.c.slot).where(activity.c.session_id == view.sessions.c.id)
+    said = said if since is None else said.where(activity.c.slot >= int(since // SLOT))
+    return (said if until is None else said.where(activity.c.slot < int(until // SLOT))).exists()
 
 
 def _merged_away(view: View) -> ColumnElement[bool]:
@@ -148,6 +167,22 @@ def conversation_of(view: View, session: StoredSession) -> list[StoredSession]:
         continued = [child for child in children_of(view, each) if child.relation == "continuation"]
         found += [other for other in (parent, *continued) if other and other not in found]
     return next(conversations_among(found), [session])
+
+
+def conversation_keys(view: View, row_ids: Iterable[int]) -> dict[int, int]:
+    """For each session, the row id of the first in its chain of continuations."""
+    sessions, parent = view.sessions, view.sessions.alias()
+    its_parent = (parent.c.uid == sessions.c.parent) & (parent.c.bot_id == sessions.c.bot_id)
+    query = select(sessions.c.id, parent.c.id).join(parent, its_parent).where(sessions.c.relation == "continuation")
+    keys = {row_id: row_id for row_id in row_ids}
+    parents, asked = dict[int, int](), set(keys)
+    while asked:
+        found = {child: earlier for child, earlier in view.all(query.where(sessions.c.id.in_(asked)))}
+        parents |= found
+        asked = set(found.values()) - parents.keys()
+    for _ in parents:  # No chain has more steps, unless it is a loop.
+        keys = {row_id: parents.get(key, key) for row_id, key in keys.items()}
+    return keys
 
 
 def conversations_among(sessions: Sequence[StoredSession]) -> Iterator[list[StoredSession]]:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from hermarium.history.bots import BotSummary, bot_summaries
 from hermarium.history.sessions import SessionSummary, ShownSession, list_sessions, show_session
-from hermarium.search.hits import Hit, search
+from hermarium.search.hits import Hit, Order, Search, filters_for
 from hermarium.web.context import Caller
 from hermarium.web.parameters import OptionalDay
 from hermarium.web.responses import Json, answers
@@ -21,9 +21,16 @@ def bots(caller: Caller) -> Json:
 
 
 @router.get("/sessions", responses=answers(list[SessionSummary]))
-def sessions(caller: Caller, bot: str | None = None, everything: Annotated[bool, Query(alias="all")] = False) -> Json:
+def sessions(
+    caller: Caller,
+    bot: str | None = None,
+    everything: Annotated[bool, Query(alias="all")] = False,
+    since: OptionalDay = None,
+    until: OptionalDay = None,
+    channel: str | None = None,
+) -> Json:
     with caller.read() as view:
-        return Json(list_sessions(view, bot, everything=everything))
+        return Json(list_sessions(view, bot, everything=everything, since=since, until=until, channel=channel))
 
 
 @router.get("/sessions/{session_id}", responses=answers(ShownSession))
@@ -42,21 +49,13 @@ def find(
     role: str | None = None,
     channel: str | None = None,
     tools: bool = True,
+    order: Order = "relevance",
     limit: Annotated[int, Query(ge=1, le=1000)] = 20,
     offset: Annotated[int, Query(ge=0, le=100_000)] = 0,
 ) -> Json:
+    """The header `Hermarium-Meaning: unavailable` says that the embeddings server gave no help."""
     with caller.read() as view:
-        return Json(
-            search(
-                view,
-                q,
-                bot=bot,
-                since=since,
-                until=until,
-                role=role,
-                channel=channel,
-                tools=tools,
-                limit=limit,
-                offset=offset,
-            )
-        )
+        filters = filters_for(view, bot=bot, since=since, until=until, role=role, channel=channel, tools=tools)
+        search = Search(view, q, filters, order)
+        hits = search.hits(limit, offset)
+    return Json(hits, headers={"Hermarium-Meaning": "unavailable"} if search.meaning_failure else None)

@@ -6,7 +6,9 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hermarium.history.overview import channel_counts
-from hermarium.search.hits import search
+from hermarium.search.groups import grouped
+from hermarium.search.hits import Search, corrections_in, filters_for
+from hermarium.search.suggestions import bots_named, suggested
 from hermarium.vault.queries.bots import all_bots
 from hermarium.web.bot_pages import live_page
 from hermarium.web.context import Caller
@@ -14,8 +16,6 @@ from hermarium.web.pages import render
 from hermarium.web.parameters import OptionalDay, PageNumber
 
 router = APIRouter(prefix="/search", include_in_schema=False)
-
-_PAGE, _SUGGESTED = 20, 8
 
 
 @router.get("")
@@ -28,30 +28,29 @@ def results(
     role: str = "",
     channel: str = "",
     tools: Literal["", "0", "1"] = "",
+    order: Literal["", "relevance", "newest"] = "",
+    session: str = "",
     page: PageNumber = 1,
 ) -> Response:
     with caller.read() as view:
-        hits = search(
-            view,
-            q,
-            bot=bot,
-            since=since,
-            until=until,
-            role=role,
-            channel=channel,
-            tools=tools != "0",
-            limit=_PAGE + 1,
-            offset=(page - 1) * _PAGE,
+        filters = filters_for(
+            view, bot=bot, since=since, until=until, role=role, channel=channel, tools=tools != "0", session=session
         )
+        search = Search(view, q, filters, order or "relevance")
+        found = grouped(view, search, page, one_conversation=bool(session))
+        chosen = {"bot": bot, "since": since, "until": until, "role": role, "channel": channel, "tools": tools}
         return live_page(
             caller,
             view,
             "history/search.html",
             q=q,
-            filters={"bot": bot, "since": since, "until": until, "role": role, "channel": channel, "tools": tools},
+            filters=chosen | {"order": order},
+            session=session,
             page=page,
-            hits=hits[:_PAGE],
-            more=len(hits) > _PAGE,
+            found=found,
+            corrections=corrections_in([hit for group in found.groups for hit in group.hits]),
+            meaning_failure=search.meaning_failure,
+            named=bots_named(view, q) if q.strip() and page == 1 and not session else [],
             bots={each.id: each for each in all_bots(view)},
             channels=channel_counts(view, None),
         )
@@ -60,11 +59,5 @@ def results(
 @router.get("/suggestions")
 def suggestions(caller: Caller, q: str = "") -> Response:
     with caller.read() as view:
-        bots = {bot.id: bot for bot in all_bots(view)}
-        # The last word may be half typed. As a prefix it costs more, so the whole word is tried first.
-        hits = search(view, q, limit=_SUGGESTED)
-        if not hits and len(q) > 1 and q[-2:].isalnum():
-            q += "*"
-            hits = search(view, q, limit=_SUGGESTED)
-    named = [bot for bot in bots.values() if q.rstrip("*").strip().casefold() in bot.name.casefold()]
-    return render(caller.request, "history/suggestions.html", q=q, hits=hits, bots=bots, named=named)
+        bots, named, (query, hits) = {bot.id: bot for bot in all_bots(view)}, bots_named(view, q), suggested(view, q)
+    return render(caller.request, "history/suggestions.html", q=query, hits=hits, bots=bots, named=named)

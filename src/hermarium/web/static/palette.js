@@ -1,18 +1,25 @@
 // Ctrl-K: search as you type.
 
 const palette = document.getElementById("palette");
-const [input, list] = [palette.querySelector("input"), palette.querySelector("ul")];
-let pending, timer;
+const [form, input, list, failure] = ["form", "input", "ul", ".failure"].map((part) => palette.querySelector(part));
+let pending, timer, listed;
 
+// Resolves once the list is that of what is typed now, or has been emptied.
 async function suggest() {
+  clearTimeout(timer);
   pending?.abort();
-  pending = new AbortController();
+  const [request, typed] = [(pending = new AbortController()), input.value];
+  let rows = null;
   try {
-    const response = await fetch(`/search/suggestions?${new URLSearchParams({ q: input.value })}`, pending);
-    if (response.ok) list.innerHTML = await response.text();
+    const response = await fetch(`/search/suggestions?${new URLSearchParams({ q: typed })}`, request);
+    if (response.ok) rows = await response.text();
   } catch {
-    // A newer query took over, or the server is away, which the page says.
+    if (request.signal.aborted) return; // A newer query took over.
   }
+  if (list.contains(document.activeElement)) input.focus();
+  list.innerHTML = rows ?? "";
+  failure.hidden = rows !== null;
+  listed = rows === null ? undefined : typed;
 }
 
 document.addEventListener("keydown", (event) => {
@@ -22,18 +29,30 @@ document.addEventListener("keydown", (event) => {
   else palette.showModal();
 });
 
-input.addEventListener("focus", () => list.children.length || suggest());
+input.addEventListener("focus", () => list.children.length || !failure.hidden || suggest());
 input.addEventListener("input", () => {
   clearTimeout(timer);
   timer = setTimeout(suggest, 80);
+});
+
+// Enter shows all of what the list began, whose query may have a half-typed word completed.
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (listed !== input.value) await suggest();
+  const link = listed === input.value && input.value.trim() && (list.querySelector("[data-all]") ?? list.querySelector("a"));
+  if (link) link.click();
+  else if (failure.hidden) form.submit();
 });
 
 palette.addEventListener("click", ({ target }) => target.closest("a") && palette.close());
 palette.addEventListener("keydown", (event) => {
   if (event.key === "Escape") palette.close(); // A search field would only clear itself.
   const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!by) return;
-  event.preventDefault();
-  const stops = [input, ...list.querySelectorAll("a")];
-  stops.at((stops.indexOf(document.activeElement) + by) % stops.length).focus();
+  if (by) {
+    event.preventDefault();
+    const stops = [input, ...list.querySelectorAll("a")];
+    stops.at((stops.indexOf(document.activeElement) + by) % stops.length).focus();
+  } else if (!["Enter", "Tab", "Shift", "Control", "Meta", "Alt"].includes(event.key)) {
+    input.focus(); // The key then goes to the field.
+  }
 });

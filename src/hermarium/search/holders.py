@@ -1,0 +1,114 @@
+"""Which chunks hold which of a question's keywords. The work is bounded, however common a word is."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from hermarium.days import DAY
+from hermarium.history.memo import until_changed
+from hermarium.search.questions import Keyword
+from hermarium.vault.index import chunks as ranks
+from hermarium.vault.index.words import Clauses
+from hermarium.vault.queries.search import Index, extent
+
+# How much a hit counts, by where it is.
+TIER_WEIGHTS = {
+    ranks.NAME_TIER: 1.0,
+    ranks.SAID_TIER: 1.0,
+    ranks.EXTRA_TIER: 0.9,
+    ranks.OWNER_TIER: 0.7,
+    ranks.CRON_TIER: 0.35,
+    ranks.NOTICE_TIER: 0.3,
+    ranks.TOOL_TIER: 0.3,
+}
+_SAID, _OF_OTHER_TIERS = 1000, 150  # How many of a word's newest chunks are looked at.
+_A_DAY = 25  # How many equally good chunks of one day go before those of other days.
+_CORRECTED = 0.5  # How much a word counts that only resembles the one that was typed.
+_extent = until_changed(extent)
+
+
+class Holders:
+    """A set of keywords is a number here, with a bit for each."""
+
+    def __init__(self, index: Index, keywords: list[Keyword], depth: int = 1) -> None:
+        """`depth` multiplies the bounds."""
+        self._index, self._depth = index, depth
+        self.every = (1 << len(keywords)) - 1
+        self.held: dict[int, int] = {}  # By chunk id.
+        required = [each.terms for each in keywords if each.required]
+        implied = sum(1 << at for at, each in enumerate(keywords) if each.required)
+        optional = {1 << at: each.terms for at, each in enumerate(keywords) if not each.required}
+        counts, partial = {}, []
+        for bit, clauses in [(0, required)] * bool(required) + [(b, [*required, t]) for b, t in optional.items()]:
+            found, complete = self._note(bit | implied, clauses)
+            counts[bit] = self._estimate(found) if len(keywords) > 1 else 1
+            partial += [] if complete else [bit]
+        self.are_all = not partial
+        if partial and len(counts) > 1:
+            # An old chunk may hold several words, and be among the newest of none of them.
+            self._note(self.every, [each.terms for each in keywords])
+            rarest = sorted(optional, key=counts.__getitem__)[:2]
+            for bit in filter(None, partial):
+                if others := [term for other in rarest if other != bit for term in optional[other]]:
+                    self._note(bit | implied, [*required, optional[bit], others])
+        self._rarities = [self._rarity(counts.get(1 << at, counts.get(0, 1))) for at in range(len(keywords))]
+        for at, each in enumerate(keywords):
+            self._rarities[at] *= _CORRECTED if each.corrected else 1
+        self.weight = cache(self._weight)
+
+    def _weight(self, keywords: int) -> float:
+        """BM25's inverse document frequency, added up."""
+        return sum(rarity for at, rarity in enumerate(self._rarities) if keywords >> at & 1)
+
+    def best_first(self) -> Iterator[int]:
+        """Chunk ids in the order that their words and tiers alone suggest."""
+        alike = defaultdict[tuple[int, int], list[int]](list)
+        for chunk_id, keywords in self.held.items():
+            alike[keywords, chunk_id >> ranks.TIER_BITS].append(chunk_id)
+        later: list[int] = []
+        for key in sorted(alike, key=lambda key: (key[0] != self.every, -self.weight(key[0]) * TIER_WEIGHTS[key[1]])):
+            days = Counter[int]()
+            for chunk_id in sorted(alike[key], reverse=True):
+                days[day := chunk_id >> ranks.COUNTER_BITS] += 1
+                if days[day] <= _A_DAY:
+                    yield chunk_id
+                else:
+                    later.append(chunk_id)
+        yield from later
+
+    def _note(self, keywords: int, clauses: Clauses) -> tuple[list[int], bool]:
+        """Returns the chunks that match, and whether those are all."""
+        found, complete, tiers = [], True, self._index.tiers
+        while tiers:
+            limit = (_SAID if tiers[-1] >= ranks.SAID_TIER else _OF_OTHER_TIERS) * self._depth
+            ids = self._index.newest(clauses, limit, tiers)
+            if len(ids) < limit:
+                found += ids
+                break
+            # The limit was reached in this tier. It is asked for alone if higher ones took much of its share.
+            tier = ranks.tier_of(ids[-1])
+            higher = [each for each in ids if ranks.tier_of(each) > tier]
+            again = len(higher) > limit // 2
+            found += higher if again else ids
+            tiers, complete = range(tiers.start, tier + again), complete and again
+        held = self.held
+        for chunk_id in found:
+            held[chunk_id] = held.get(chunk_id, 0) | keywords
+        return found, complete
+
+    def _estimate(self, found: list[int]) -> float:
+        """How many messages hold a word, going by the days that its newest ones span. Other chunks count a little."""
+        first, last = ranks.first_of_tier(ranks.SAID_TIER), ranks.first_of_tier(ranks.SAID_TIER + 1)
+        said = [each for each in found if first <= each < last]
+        count = float(len(said))
+        if count >= _SAID * self._depth // 2:
+            newest, began = ranks.day_of(said[0]) + 1, _extent(self._index.view, self._index.filters.bot_id)[1]
+            count *= max((newest - began // DAY) / (newest - ranks.day_of(said[-1])), 1)
+        return count + (len(found) - len(said)) / 20
+
+    def _rarity(self, count: float) -> float:
+        if self.every == 1:
+            return 1.0
+        total = max(_extent(self._index.view, self._index.filters.bot_id)[0], count + 1)
+        return math.log(1 + (total - count + 0.5) / (count + 0.5))
