@@ -47,7 +47,7 @@ def embed(settings: Embeddings, texts: Sequence[str], timeout: float | None = No
         ) from None
     vectors /= numpy.maximum(numpy.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     # A byte for each number keeps a large vault's vectors in memory. This scale spans four standard deviations.
-    return numpy.clip(numpy.round(vectors * 32 * vectors.shape[1] ** 0.5), -127, 127).astype(numpy.int8)
+    return numpy.array(numpy.clip(numpy.round(vectors * 32 * vectors.shape[1] ** 0.5), -127, 127), numpy.int8)
 
 
 def _in_parts(settings: Embeddings, texts: list[str], timeout: float) -> list[list[float]]:

@@ -83,7 +83,7 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _pdf_pages(content: bytes) -> Iterator[str]:
-    import pypdfium2
+    import pypdfium2  # type: ignore[import-untyped]
 
     for page in pypdfium2.PdfDocument(content):
         # PDFium leaves a mark where a hyphen broke a word at the end of a line.

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.support.newer_hermes import TOKEN, NewerHermes
+from tests.support.scripted_serve import TOKEN, ScriptedServe
 
 
 @pytest.fixture
-def newer(hermarium):
+def scripted(hermarium):
     """The stand-in for 0.22, which `hermarium` is connected to."""
-    with NewerHermes() as server:
+    with ScriptedServe() as server:
         hermarium.run("connect", server.url, "--token-stdin", "--name", "vps", stdin=TOKEN)
         yield server

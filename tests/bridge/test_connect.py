@@ -3,10 +3,10 @@ import os
 import pytest
 
 from tests.support.mcp_client import agent_of
-from tests.support.newer_hermes import TOKEN, NewerHermes
+from tests.support.scripted_serve import TOKEN, ScriptedServe
 
 
-def test_a_credential_is_stored_privately_and_never_printed(hermarium, newer):
+def test_a_credential_is_stored_privately_and_never_printed(hermarium, scripted):
     [listed] = hermarium.json("connect")
     assert (listed["name"], listed["ok"]) == ("vps", True) and TOKEN not in str(listed)
     holders = [path for path in hermarium.folder.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
@@ -14,8 +14,8 @@ def test_a_credential_is_stored_privately_and_never_printed(hermarium, newer):
     assert os.name != "posix" or not any(path.stat().st_mode & 0o077 for path in (*holders, holders[0].parent))
 
 
-def test_a_token_is_taken_as_editors_save_it(hermarium, newer):
-    assert hermarium.json("connect", f"{newer.url}/", "--token-stdin", stdin=f"\ufeff{TOKEN}\r\n".encode())["ok"]
+def test_a_token_is_taken_as_editors_save_it(hermarium, scripted):
+    assert hermarium.json("connect", f"{scripted.url}/", "--token-stdin", stdin=f"\ufeff{TOKEN}\r\n".encode())["ok"]
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,8 @@ def test_a_token_is_taken_as_editors_save_it(hermarium, newer):
         (["--local"], "", 2, "one of"),
     ],
 )
-def test_a_failed_sign_in_names_its_cause_and_keeps_the_old_one(hermarium, newer, options, stdin, status, cause):
-    assert cause in hermarium.run("connect", newer.url, "--name", "vps", *options, stdin=stdin, status=status).stderr
+def test_a_failed_sign_in_names_its_cause_and_keeps_the_old_one(hermarium, scripted, options, stdin, status, cause):
+    assert cause in hermarium.run("connect", scripted.url, "--name", "vps", *options, stdin=stdin, status=status).stderr
     assert hermarium.json("connect")[0]["ok"]
 
 
@@ -42,36 +42,39 @@ def test_plain_http_to_another_machine_is_refused_before_any_request(hermarium, 
         assert "never sent over plain HTTP" in refused.stderr
 
 
-def test_a_server_with_only_browser_sign_in_is_sent_to_a_tunnel(hermarium, newer):
-    newer.status |= {"auth_required": True, "auth_providers": ["nous"]}
-    assert "SSH tunnel" in hermarium.run("connect", newer.url, "--token-stdin", stdin=TOKEN, status=1).stderr
+def test_a_server_with_only_browser_sign_in_is_sent_to_a_tunnel(hermarium, scripted):
+    scripted.status |= {"auth_required": True, "auth_providers": ["nous"]}
+    assert "SSH tunnel" in hermarium.run("connect", scripted.url, "--token-stdin", stdin=TOKEN, status=1).stderr
 
 
-def test_a_proxy_variable_never_carries_a_loopback_credential(hermarium, newer):
-    with NewerHermes() as proxy:
+def test_a_proxy_variable_never_carries_a_loopback_credential(hermarium, scripted):
+    with ScriptedServe() as proxy:
         variables = {"http_proxy": proxy.url, "all_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""}
         with agent_of(hermarium, **variables) as agent:
             assert agent.send("Hello")["status"] == "replied"
 
 
-def test_two_connections_are_never_guessed_between(hermarium, newer):
-    with NewerHermes() as other:
+def test_two_connections_are_both_read_and_a_send_never_guesses_between_them(hermarium, scripted):
+    with ScriptedServe() as other:
         hermarium.run("connect", other.url, "--token-stdin", "--name", "home", stdin=TOKEN)
         with agent_of(hermarium) as agent:
-            for tool, arguments in (("send", {"text": "Hi"}), ("read", {}), ("search", {"query": "a"})):
-                assert "vps, home. Add `--connection NAME`" in agent.error(tool, **arguments)
+            assert "vps, home. Add `--connection NAME`" in agent.error("send", text="Hi")
         with agent_of(hermarium, "--connection", "home") as agent:
-            agent.send("Hello")
-    assert (len(newer.sessions), len(other.sessions)) == (0, 1)
+            sent = agent.send("Hello")["conversation"]
+        with agent_of(hermarium) as agent:
+            assert agent.text("conversations").count("Signed in.") == 2
+            for read in (agent.text("read"), agent.text("read", conversation=sent)):
+                assert read.startswith("Connection: home.") and "You said: Hello" in read
+    assert (len(scripted.sessions), len(other.sessions)) == (0, 1)
     assert [each["ok"] for each in hermarium.json("connect", status=1)] == [True, False]
     hermarium.run("connect", "--remove", other.url)
     assert [each["name"] for each in hermarium.json("connect")] == ["vps"]
 
 
-def test_damaged_connections_are_an_error_until_a_new_sign_in_keeps_them_aside(hermarium, newer):
+def test_damaged_connections_are_an_error_until_a_new_sign_in_keeps_them_aside(hermarium, scripted):
     (path := hermarium.folder / "bridge" / "connections.json").write_text("{", encoding="utf-8")
     assert "is damaged" in hermarium.run("connect", status=1).stderr
-    hermarium.run("connect", newer.url, "--token-stdin", stdin=TOKEN)
+    hermarium.run("connect", scripted.url, "--token-stdin", stdin=TOKEN)
     assert len(list(path.parent.glob("connections.damaged-*"))) == 1
 
 

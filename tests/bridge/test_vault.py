@@ -1,6 +1,7 @@
 """Reading and searching from the vault, and how far each server may see."""
 
 import pytest
+from mcp import MCPError
 
 from hermarium.bridge.access import Access
 from hermarium.bridge.service import BridgeService
@@ -10,7 +11,7 @@ from tests.support import JUNE_22
 from tests.support import TOKEN as OWNERS_TOKEN
 from tests.support.commands import Hermarium
 from tests.support.mcp_client import agent_of
-from tests.support.newer_hermes import TOKEN, NewerHermes
+from tests.support.scripted_serve import TOKEN, ScriptedServe
 
 
 def desk_of(hermarium, *bots):
@@ -53,17 +54,17 @@ def test_a_server_sees_one_bot_unless_it_is_given_more(hermarium, two_bots):
     assert "Lisbon" not in desk_of(hermarium, "piccolo").search("lease")
 
 
-def test_an_added_bots_telegram_thread_never_passes_as_the_connections(hermarium, hermes, profile, newer):
-    newer.add(hermes.session())
+def test_an_added_bots_telegram_thread_never_passes_as_the_connections(hermarium, hermes, profile, scripted):
+    scripted.add(hermes.session())
     piccolo = profile("piccolo")
     piccolo.turn(piccolo.session("telegram", chat=("1", "Ada")), "Hello", "Hi.")
     with pytest.raises(NotFound, match="no Telegram thread"):
         desk_of(hermarium, "piccolo").read("telegram", 5)
 
 
-def test_another_machines_bot_is_known_by_its_sessions_and_never_by_its_name(hermarium, two_bots, newer, tmp_path):
-    newer.add("roots")  # That machine began as a copy of this one.
-    newer.add("remote")
+def test_another_machines_bot_is_known_by_its_sessions_and_never_by_its_name(hermarium, two_bots, scripted, tmp_path):
+    scripted.add("roots")  # That machine began as a copy of this one.
+    scripted.add("remote")
     with pytest.raises(NotFound, match="no history of the connection vps"):
         desk_of(hermarium).search("lease")
     added = desk_of(hermarium, "piccolo").search("lease")
@@ -80,7 +81,7 @@ def test_another_machines_bot_is_known_by_its_sessions_and_never_by_its_name(her
 
 
 def test_the_vault_answers_while_the_server_is_away_and_says_so(hermarium, two_bots):
-    with NewerHermes() as server:
+    with ScriptedServe() as server:
         server.add("piccolos")
         hermarium.run("connect", server.url, "--token-stdin", stdin=TOKEN)
     desk = desk_of(hermarium)
@@ -88,23 +89,26 @@ def test_the_vault_answers_while_the_server_is_away_and_says_so(hermarium, two_b
         assert "piccolos" in answer and "doesn't answer" in answer and "roots" not in answer
 
 
-def test_a_limited_token_sees_only_its_bots_never_sends_and_ends_when_revoked(hermarium, two_bots, newer):
-    newer.add("roots", title="Root's title").store("user", "The lease in Lisbon")
+def test_a_limited_token_sees_only_its_bots_never_sends_and_ends_when_revoked(hermarium, two_bots, scripted):
+    scripted.add("roots", title="Root's title").store("user", "The lease in Lisbon")
     token = hermarium.json("token", "create", "ana", "--bot", "piccolo")["token"]
     with agent_of(hermarium, "--bot", "default", HERMARIUM_TOKEN=token) as agent:
         assert "There is no bot" in agent.error("search", query="lease")
     with agent_of(hermarium, HERMARIUM_TOKEN=token) as agent:
         assert "hermes_send" not in [tool.name for tool in agent.tools()]
         seen = agent.text("conversations") + agent.text("search", query="lease") + agent.text("read")
-        seen += agent.error("read", conversation="roots") + agent.error("send", text="Hello")
+        seen += agent.error("read", conversation="roots")
+        with pytest.raises(MCPError):
+            agent.send("Hello")
         assert "Porto" in seen and not any(word in seen for word in ("Lisbon", "oot", "default", "vps"))
         hermarium.run("token", "revoke", "ana")
         assert "may not read" in agent.error("search", query="lease")
     for refused in (token, token[:-1], hermarium.json("token", "create", "laptop", "--push")["token"]):
         with agent_of(hermarium, HERMARIUM_TOKEN=refused) as agent:
             assert "may not read" in agent.error("read") and "may not read" in agent.error("conversations")
-            agent.error("send", text="Hello")
-    assert not newer.methods("prompt.submit")
+            with pytest.raises(MCPError):
+                agent.send("Hello")
+    assert not scripted.methods("prompt.submit")
 
 
 def test_the_owners_stored_token_limits_nothing(hermarium, two_bots, monkeypatch):
@@ -114,16 +118,16 @@ def test_the_owners_stored_token_limits_nothing(hermarium, two_bots, monkeypatch
     assert "Lisbon" in desk_of(hermarium).search("lease")
 
 
-def test_secrets_and_recall_in_the_vault_never_reach_the_agent(hermarium, hermes, newer):
+def test_secrets_and_recall_in_the_vault_never_reach_the_agent(hermarium, hermes, scripted):
     key, recall = "ghp_" + "A1b2C3d4" * 4, "<memory-context>a private zebra</memory-context>"
     session = hermes.session(title=f"needle {key}")
-    newer.add(session)
+    scripted.add(session)
     hermes.row(session, "user", f"needle {'x' * 200} {TOKEN}\n\n{recall}", api_content=f"needle\n\n{recall}")
     hermes.tool(session, "terminal", {"command": f"needle {key}"}, f"Error needle {recall} {TOKEN}", reasoning=key)
     hermes.row(session, "assistant", f"needle {recall} \0 {key}")
     desk = desk_of(hermarium)
     found = desk.search("needle")
-    del newer.sessions[session]
+    del scripted.sessions[session]
     for result in (found, desk.read(session, 10)):
         assert result.count("needle") >= 4
         assert not any(part in result for part in ("ghp_", TOKEN[:6], "zebra", "\0"))

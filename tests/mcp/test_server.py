@@ -5,6 +5,7 @@ import sys
 import tomllib
 
 import pytest
+from mcp import MCPError
 
 from tests.support.mcp_client import agent_of
 
@@ -12,18 +13,19 @@ READING = ["hermes_conversations", "hermes_read", "hermes_search"]
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-def test_four_tools_take_under_four_kilobytes(hermarium, mode):
+def test_four_tools_take_under_3500_bytes(hermarium, mode):
     with agent_of(hermarium, mode=mode) as agent:
         tools, instructions = agent.tools(), agent.client.instructions
     assert {tool.name: list(tool.input_schema["properties"]) for tool in tools} == {
         "hermes_conversations": [],
-        "hermes_read": ["conversation", "last"],
-        "hermes_search": ["query"],
-        "hermes_send": ["text", "conversation", "wait_seconds", "request_id"],
+        "hermes_read": ["conversation", "last", "around", "before", "after", "document", "offset"],
+        "hermes_search": ["query", "bot", "since", "until"],
+        "hermes_send": ["text", "conversation", "wait_seconds", "request_id", "goal"],
     }
     assert tools[3].input_schema["properties"]["wait_seconds"]["default"] == 25
+    assert [tool.annotations.open_world_hint for tool in tools] == [False, False, False, True]
     listed = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
-    assert instructions and len((listed + instructions).encode()) < 4000
+    assert instructions and len((listed + instructions).encode()) < 3500
     assert not hermarium.folder.exists()
 
 
@@ -34,7 +36,10 @@ def test_four_tools_take_under_four_kilobytes(hermarium, mode):
 def test_a_withheld_send_tool_cannot_be_called_either(hermarium, options, client, mode):
     with agent_of(hermarium, *options, client=client, mode=mode) as agent:
         assert [tool.name for tool in agent.tools()] == READING
-        assert "no such tool" in agent.error("send", text="Hello")
+        for name in ("send", "nonsense"):
+            with pytest.raises(MCPError, match="no such tool") as refusal:
+                agent.begin(name, text="Hello").result()
+            assert refusal.value.code == -32602
 
 
 def test_wrong_arguments_are_named_and_loose_ones_are_taken(hermarium, hermes):
@@ -42,6 +47,7 @@ def test_wrong_arguments_are_named_and_loose_ones_are_taken(hermarium, hermes):
     with agent_of(hermarium) as agent:
         assert "`query`" in agent.error("search")
         assert "`query`" in agent.error("search", query=" ")
+        assert "`since` must be a day" in agent.error("search", query="a", since="last week")
         assert "`last`" in agent.error("read", last="many")
         assert "`limit`" in agent.error("read", limit=3)
         assert agent.text("read", conversation=None, last="1").count("Z] ") == 1

@@ -22,6 +22,7 @@ class Access(Struct, frozen=True, kw_only=True):
     folder: Path
     connection: str | None = None
     bots: tuple[str, ...] = ()
+    all_bots: bool = False
     agent_name: str | None = None
     read_only: bool = False
 

@@ -5,15 +5,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermarium.addresses import server_address
 from hermarium.bridge import local
 from hermarium.bridge.json_store import JsonStore
 from hermarium.errors import BadRequest, HermariumError, NotFound
+from hermarium.harnesses.folders import variable
 from hermarium.harnesses.hermes import homes
 from hermarium.harnesses.hermes.serve import Unreachable, process
 from hermarium.harnesses.hermes.serve.channel import open_channel
 from hermarium.harnesses.hermes.serve.rest import Credential, Server
+from hermarium.plugin.file_rules import root_of
 from hermarium.settings import load_settings
 
 LANDMARKS = 20
@@ -69,6 +72,7 @@ def connect(folder: Path, url: str, credential: Credential, profile: str | None,
 
 
 def connect_locally(folder: Path, profile: str | None, name: str | None) -> Health:
+    profile = profile or chosen_profile()
     found = {source.profile: source for source in homes.profiles(load_settings(folder))}
     if (source := found.get(profile or homes.ROOT_PROFILE)) is None:
         raise NotFound(
@@ -94,16 +98,22 @@ def remove(folder: Path, name: str) -> str:
     return name
 
 
-def choose(folder: Path, name: str | None) -> Connection | None:
+def in_use(folder: Path, name: str | None) -> list[Connection]:
+    """The one that is named, or those of the profile that HERMES_HOME names, or else all."""
     stored = _store(folder).read()
     if name:
-        return _named(stored, name)
-    if len(stored) > 1:
-        raise BadRequest(
-            f"There are {len(stored)} connections: {', '.join(stored)}. "
-            "Add `--connection NAME` to `hermarium mcp` in this client's set-up."
-        )
-    return next(iter(stored.values()), None)
+        return [_named(stored, name)]
+    if (profile := chosen_profile()) is None:
+        return list(stored.values())
+    own = [each for each in stored.values() if each.profile == profile]
+    # One local server answers for every profile.
+    return own or [replace(each, profile=profile) for each in stored.values() if not each.url][:1]
+
+
+def chosen_profile() -> str | None:
+    """The profile that HERMES_HOME points into, as it does for Hermes itself."""
+    home = variable("HERMES_HOME")
+    return home.name if home and home != root_of(home) else None
 
 
 def check_connections(folder: Path) -> list[Health]:

@@ -1,6 +1,7 @@
 """Puts a message into a conversation, and only into one that is idle."""
 
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -20,6 +21,7 @@ class OutgoingMessage(Struct, frozen=True):
     id: str
     text: str
     conversation: str | None  # As the agent named it. None is its own.
+    goal: str = ""
 
     @property
     def digest(self) -> str:
@@ -28,7 +30,7 @@ class OutgoingMessage(Struct, frozen=True):
     def repeats(self, earlier: "OutgoingMessage | Request") -> bool:
         """A retry may name the conversation that the first try's result gave."""
         places = [earlier.conversation, *([earlier.named] if isinstance(earlier, Request) else [])]
-        return self.digest == earlier.digest and self.conversation in places
+        return self.digest == earlier.digest and self.conversation in places and self.goal == earlier.goal
 
 
 class NotNow(Exception):
@@ -43,8 +45,8 @@ def marker(request_id: str) -> str:
 
 
 class Submitter:
-    def __init__(self, link: Link, server: Server, channel: Channel) -> None:
-        self._link, self._server, self._channel = link, server, channel
+    def __init__(self, link: Link, server: Server, channel: Channel, is_cancelled: Callable[[], bool]) -> None:
+        self._link, self._server, self._channel, self._is_cancelled = link, server, channel, is_cancelled
         self.request: Request | None = None  # Set from the moment at which Hermes may have the message.
 
     def deliver(self, outgoing: OutgoingMessage) -> Request:
@@ -77,7 +79,7 @@ class Submitter:
 
     def _own(self) -> RemoteConversation | None:
         """None where it has to be made: there was none, or the owner has deleted or archived it."""
-        session = self._link.notes().conversation
+        session = self._link.own_conversation()
         try:
             own = self._server.conversation(session) if session else None
         except NotFound:
@@ -97,23 +99,28 @@ class Submitter:
 
     def _submit(self, outgoing: OutgoingMessage, target: RemoteConversation | None) -> Request:
         label = self._link.agent.label
+        self._require_wanted()
         if target:
             self._require_idle(target, own=not outgoing.conversation)
             self._channel.resume(session := target.id)
         else:
             self._server.recent(1)  # 0.19 would put the conversation of an unknown profile into another.
-            session = self._channel.create(f"Agent · {label} · {outgoing.id[:4]}")  # Hermes drops a repeated title.
+            # Hermes drops a title that is repeated, or has over 100 characters.
+            session = self._channel.create(f"Agent · {outgoing.goal or label} · {outgoing.id[:4]}")
+        self._require_wanted()
         request = Request(
             id=outgoing.id,
             digest=outgoing.digest,
             named=outgoing.conversation,
+            goal=outgoing.goal,
             conversation=session,
             at=time.time(),
             rows_before=target.size if target else 0,
             on_gateway=bool(target and target.on_gateway),
         )
         with self._link.noting() as notes:  # First, so that a retry after a crash can't send it twice.
-            notes.conversation = notes.conversation if outgoing.conversation else session
+            if not outgoing.conversation:
+                self._link.adopt(notes, session)
             notes.requests.append(request)
         self.request = request
         try:
@@ -128,6 +135,10 @@ class Submitter:
         if request.queued:
             self._link.amend(request.id, queued=True)
         return request
+
+    def _require_wanted(self) -> None:
+        if self._is_cancelled():
+            raise NotNow("busy", None)
 
     def _require_idle(self, target: RemoteConversation, *, own: bool) -> None:
         """The server sees only its own turns. Those of a gateway or a terminal show in the rows."""

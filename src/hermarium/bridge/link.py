@@ -22,6 +22,7 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     id: str
     digest: str  # Of the text.
     named: str | None = None  # The conversation, as the agent named it.
+    goal: str = ""
     conversation: str
     at: float
     rows_before: int = 0
@@ -34,13 +35,14 @@ class Request(Struct, kw_only=True, omit_defaults=True):
 
 
 class Notes(Struct, omit_defaults=True):
-    conversation: str | None = None  # The agent's own.
+    conversation: str | None = None  # The agent's own, where it gives no goal.
+    by_goal: dict[str, str] = {}
     requests: list[Request] = []
 
 
 class Link:
-    def __init__(self, folder: Path, connection: Connection, agent: Agent) -> None:
-        self.folder, self.connection, self.agent = folder, connection, agent
+    def __init__(self, folder: Path, connection: Connection, agent: Agent, goal: str = "") -> None:
+        self.folder, self.connection, self.agent, self.goal = folder, connection, agent, goal
         self.key = f"{agent.identity} -> {connection.name} {connection.profile or ''}".strip()
         self._store = JsonStore(folder, "agents", Notes)
 
@@ -53,6 +55,16 @@ class Link:
 
     def notes(self) -> Notes:
         return self._store.whatever_is_readable().get(self.key, Notes())
+
+    def own_conversation(self) -> str | None:
+        notes = self.notes()
+        return notes.by_goal.get(self.goal) if self.goal else notes.conversation
+
+    def adopt(self, notes: Notes, session: str) -> None:
+        if self.goal:
+            notes.by_goal[self.goal] = session
+        else:
+            notes.conversation = session
 
     @contextmanager
     def noting(self) -> Iterator[Notes]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hermarium import redact
 from hermarium.bridge.connections import secrets_in
-from hermarium.codec import dumps, json_object, plain
+from hermarium.codec import dumps, harmless, json_object
 from hermarium.model import ToolCall
 
 _RECALL = re.compile(r"\s*<memory-context>.*?(?:</memory-context>|\Z)", re.DOTALL | re.IGNORECASE)
@@ -39,7 +39,7 @@ class Masker:
     def whole(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, redact.MASK)
-        return plain(redact.mask(_RECALL.sub("", text)))
+        return harmless(redact.mask(_RECALL.sub("", text)))
 
     def text(self, text: str, limit: int) -> str:
         text = self.whole(text).strip()

@@ -38,10 +38,13 @@ class SendState(Struct, frozen=True, kw_only=True):
 class PendingSend:
     """Staying on the socket is what lets it hear a late approval, which 0.19 never repeats."""
 
-    def __init__(self, link: Link, subject: OutgoingMessage | Request, patience: float = 0) -> None:
+    def __init__(
+        self, link: Link, subject: OutgoingMessage | Request, cancelled: threading.Event, patience: float = 0
+    ) -> None:
         """A message waits `patience` seconds for its conversation to be idle. A request is only followed."""
         self.link, self.subject = link, subject
         self.request = subject if isinstance(subject, Request) else None
+        self.cancelled = cancelled  # Of the latest call that waits for it.
         self.state = SendState()
         self.reported: str | None = None  # The approval or question that the agent has been told of.
         self._patience, self._changed = patience, threading.Condition()
@@ -79,7 +82,8 @@ class PendingSend:
         with open_channel(server) as channel:
             sent_here = False
             if self.request is None and isinstance(self.subject, OutgoingMessage):
-                sent_here = self._deliver(Submitter(self.link, server, channel), self.subject).id == self.subject.id
+                submitter = Submitter(self.link, server, channel, lambda: self.cancelled.is_set())
+                sent_here = self._deliver(submitter, self.subject).id == self.subject.id
             assert self.request
             self._watch(self.request, server, channel, sent_here)
             _stay_for_subagents(channel)
@@ -90,7 +94,7 @@ class PendingSend:
             try:
                 return submitter.deliver(outgoing)
             except NotNow:
-                if time.monotonic() + pause > deadline:
+                if time.monotonic() + pause > deadline or self.cancelled.is_set():
                     raise
             finally:
                 self.request = submitter.request

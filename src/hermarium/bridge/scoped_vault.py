@@ -1,7 +1,7 @@
 """The vault, as far as one MCP server may see it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
@@ -18,6 +18,7 @@ from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot, problems
 from hermarium.vault.queries.latest import holders_of
 
 _LONGEST_SYNC = 20.0
+BEHIND = "The vault is still importing, so this may be behind."
 _ABSENT = (
     "The vault holds no history of the connection {}. If that is another machine, "
     "run `hermarium push` there to this vault, or name a bot with `hermarium mcp --bot`."
@@ -31,23 +32,24 @@ class ScopedVault:
         self._known: dict[tuple[str, str | None], str] = {}  # The key of each connection's bot, once it is found.
 
     @contextmanager
-    def read(self, link: Link | None) -> Iterator[VaultSource]:
+    def read(self, links: Sequence[Link]) -> Iterator[VaultSource]:
         notes: list[str] = []
         try:
             with self._lock:
                 vault = self._vault = self._vault or Vault(self._access.folder)
             allowed = self._allowed(vault)
-            if link and link.connection.url and _place(link) not in self._known:
-                _refresh_landmarks(link)  # Before the sync, so that a bot of this machine is sure to have them.
-            if _is_behind(vault):
-                notes.append("The vault is still importing, so this may be behind.")
+            for link in links:
+                if link.connection.url and _place(link) not in self._known:
+                    _refresh_landmarks(link)  # Before the sync, so that a bot of this machine is sure to have them.
+            notes += [BEHIND] * is_behind(vault)
             with vault.read(allowed) as view:
                 added = [find_bot(view, name) for name in self._access.bots]
-                usual = [] if link or added else _default_bots(view)
-                main = self._bot_of(view, link) if link else (added or usual)[0]
-            bots = list(dict.fromkeys(filter(None, [main, *usual, *added])))
-            if link and not main:
-                notes.append(_ABSENT.format(link.connection.name))
+                every = all_bots(view) if self._access.all_bots else []
+                linked = [self._bot_of(view, link) for link in links]
+                usual = [] if links or added else _default_bots(view, every)
+            main = (linked or added or usual)[0]
+            bots = list(dict.fromkeys(filter(None, [*linked, *usual, *added, *every])))
+            notes += [_ABSENT.format(link.connection.name) for link, bot in zip(links, linked, strict=True) if not bot]
             if not bots:
                 raise NotFound("There is nothing to read.")
             with vault.read(allowed.narrowed(bot.row_id for bot in bots)) as view:
@@ -102,7 +104,7 @@ def _refresh_landmarks(link: Link) -> None:
             stored.landmarks = link.connection.landmarks
 
 
-def _is_behind(vault: Vault) -> bool:
+def is_behind(vault: Vault) -> bool:
     """A first import can outlast the client's patience, so it goes on while the agent gets what there is."""
     behind = Future[bool]()
 
@@ -125,13 +127,20 @@ def _local_bot(view: View, profile: str) -> StoredBot | None:
     return found[0] if len(found) == 1 else None
 
 
-def _default_bots(view: View) -> list[StoredBot]:
-    """All that a limited token has. For the owner, this machine's root profile, or else the only Hermes bot."""
+def _default_bots(view: View, every: list[StoredBot]) -> list[StoredBot]:
+    """All that a limited token has. For the owner, the profile in HERMES_HOME, or else the only Hermes bot."""
     if not view.scope.owner and (granted := all_bots(view)):
         return granted
     bots = [bot for bot in all_bots(view) if bot.harness == "hermes"]
-    if bot := _local_bot(view, ROOT_PROFILE) or (bots[0] if len(bots) == 1 else None):
+    profile = connections.chosen_profile()
+    if bot := _local_bot(view, profile or ROOT_PROFILE) or (bots[0] if len(bots) == 1 and not profile else None):
         return [bot]
+    if every:
+        return every
+    if profile:
+        raise NotFound(f"Hermes has no profile {profile!r}. Check HERMES_HOME in this client's set-up.")
     if bots:
-        raise NotFound("There are several bots. Add `--bot BOT` to `hermarium mcp` in this client's set-up.")
+        raise NotFound(
+            "There are several bots. Add `--bot BOT` or `--all-bots` to `hermarium mcp` in this client's set-up."
+        )
     raise NotFound("No Hermes was found. Set HERMES_HOME in this client's set-up, or run `hermarium connect URL`.")

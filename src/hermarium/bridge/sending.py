@@ -53,11 +53,19 @@ class Sender:
     def __init__(self) -> None:
         self._sends, self._lock = deque[PendingSend](maxlen=50), threading.Lock()
 
-    def send(self, link: Link, text: str, conversation: str | None, wait: float, request_id: str | None) -> Outcome:
+    def send(
+        self,
+        link: Link,
+        text: str,
+        conversation: str | None,
+        wait: float,
+        request_id: str | None,
+        cancelled: threading.Event,
+    ) -> Outcome:
         began, wait = time.monotonic(), min(max(wait, 0), LONGEST_WAIT)
-        outgoing = OutgoingMessage(secrets.token_hex(6), plain(text).strip(), conversation)
+        outgoing = OutgoingMessage(secrets.token_hex(6), plain(text).strip(), conversation, link.goal)
         with self._lock:
-            send = self._collecting(link, request_id) if request_id else self._sending(link, outgoing, wait)
+            send = self._collecting(link, request_id) if request_id else self._sending(link, outgoing, wait, cancelled)
         send.wait_until(lambda now: now.status or now.over, began + LONGEST_WAIT)
         state = send.wait_until(lambda now: now.over or now.asking not in (None, send.reported), began + wait)
         send.reported = state.asking
@@ -73,15 +81,16 @@ class Sender:
         if outcome.request_id and outcome.status in ("replied", "ended"):
             link.amend(outcome.request_id, collected=True)
 
-    def _sending(self, link: Link, outgoing: OutgoingMessage, wait: float) -> PendingSend:
+    def _sending(self, link: Link, outgoing: OutgoingMessage, wait: float, cancelled: threading.Event) -> PendingSend:
         if not outgoing.text:
             raise BadRequest("Give the message as `text`, or a `request_id` to collect an earlier reply.")
         if len(outgoing.text) > _LONGEST_TEXT:
             raise TooLarge(f"Nothing was sent: a message may have {_LONGEST_TEXT:,} characters. Shorten it.")
         for send in self._of(link):
             if outgoing.repeats(send.request or send.subject) and not send.state.over:
+                send.cancelled = cancelled
                 return send
-        return self._keep(PendingSend(link, outgoing, min(max(wait, 1), _WAIT_FOR_IDLE)))
+        return self._keep(PendingSend(link, outgoing, cancelled, min(max(wait, 1), _WAIT_FOR_IDLE)))
 
     def _collecting(self, link: Link, request_id: str) -> PendingSend:
         for send in self._of(link):
@@ -89,7 +98,7 @@ class Sender:
                 return send
         for request in link.notes().requests:
             if request.id == request_id:
-                return self._keep(PendingSend(link, request))
+                return self._keep(PendingSend(link, request, threading.Event()))
         raise NotFound(
             "Nothing was sent: this agent has no such request_id. Leave it out to send a new message, "
             "or use hermes_read to see an old reply."

@@ -13,8 +13,11 @@ def _server_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--read-only", is_flag=True, help="Leave out the tool that sends."),
         click.option("--agent", metavar="NAME", help="Who is asking. Default: the client's name and working folder."),
+        click.option("--all-bots", is_flag=True, help="Read every bot."),
         click.option("--bot", multiple=True, metavar="BOT", help="Also read this bot. Repeat for more."),
-        click.option("--connection", metavar="NAME", help="Which connection to use, where there are several."),
+        click.option(
+            "--connection", metavar="NAME", help="Only this connection. Sending needs it where there are several."
+        ),
     ):
         command = option(command)
     return command
@@ -24,7 +27,12 @@ def _server_options(command: Callable[..., None]) -> Callable[..., None]:
 @_server_options
 @click.pass_context
 def mcp(
-    context: click.Context, connection: str | None, bot: tuple[str, ...], agent: str | None, read_only: bool
+    context: click.Context,
+    connection: str | None,
+    bot: tuple[str, ...],
+    all_bots: bool,
+    agent: str | None,
+    read_only: bool,
 ) -> None:
     """Let a coding agent read Hermes and ask it things. The agent's client runs this, over stdio.
 
@@ -35,7 +43,16 @@ def mcp(
         from hermarium.mcp.server import serve
         from hermarium.settings import data_folder
 
-        serve(Access(folder=data_folder(), connection=connection, bots=bot, agent_name=agent, read_only=read_only))
+        serve(
+            Access(
+                folder=data_folder(),
+                connection=connection,
+                bots=bot,
+                all_bots=all_bots,
+                agent_name=agent,
+                read_only=read_only,
+            )
+        )
 
 
 @mcp.command()
@@ -59,4 +76,5 @@ def config(context: click.Context, /, client: str, as_json: bool, **options: Any
 def _as_words(options: dict[str, Any]) -> list[str]:
     pairs = [("--connection", options.get("connection")), ("--agent", options.get("agent"))]
     pairs += [("--bot", bot) for bot in options.get("bot", ())]
-    return [str(word) for pair in pairs if pair[1] for word in pair] + ["--read-only"] * bool(options.get("read_only"))
+    switches = [f"--{name.replace('_', '-')}" for name in ("all_bots", "read_only") if options.get(name)]
+    return [str(word) for pair in pairs if pair[1] for word in pair] + switches

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 import msgspec
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from hermarium.bridge.access import Access
-from hermarium.codec import dumps
+from hermarium.codec import dumps, harmless
 from hermarium.errors import HermariumError
 from hermarium.mcp import tools
 
@@ -33,7 +34,7 @@ _BUG = "Hermarium failed unexpectedly. The user can find the cause in this serve
 class _Handlers:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._desks: dict[str, BridgeService] = {}
+        self._services: dict[str, BridgeService] = {}
 
     async def list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         offered = tools.offered(self._access.may_send(_client_of(context)))
@@ -41,37 +42,50 @@ class _Handlers:
 
     async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         client = _client_of(context)
-        service = self._desk(client)
+        service = self._service(client)
         try:
             arguments = tools.parse(call.name, call.arguments or {}, self._access.may_send(client))
             return await _answer(context, service, arguments)
+        except MCPError:
+            raise
         except HermariumError as error:
             return _result(service.masker().text(str(error), _LONGEST_ERROR), is_error=True)
         except Exception:
             print(service.masker().whole(traceback.format_exc()), file=sys.stderr)
             return _result(_BUG, is_error=True)
 
-    def _desk(self, client: str) -> "BridgeService":
+    def _service(self, client: str) -> "BridgeService":
         from hermarium.bridge.service import BridgeService
 
-        if client not in self._desks:
-            self._desks[client] = BridgeService(self._access, client)
-        return self._desks[client]
+        if client not in self._services:
+            self._services[client] = BridgeService(self._access, client)
+        return self._services[client]
 
 
 async def _answer(context: Context, service: "BridgeService", given: tools.Arguments) -> types.CallToolResult:
     match given:
         case tools.Send():
             conversation, request_id = given.conversation.strip() or None, given.request_id.strip() or None
-            outcome = await _with_progress(
-                context, partial(service.send, given.text, conversation, given.wait_seconds, request_id)
+            cancelled = threading.Event()
+            send = partial(
+                service.send, given.text, conversation, given.wait_seconds, request_id, given.goal, cancelled
             )
+            try:
+                outcome = await _with_progress(context, send)
+            except anyio.get_cancelled_exc_class():
+                cancelled.set()
+                raise
             service.confirm(outcome)  # Never reached if the client has given up, so that its retry gets this reply.
             return _result(dumps(outcome), structured_content=msgspec.to_builtins(outcome))
         case tools.Read():
-            work = partial(service.read, given.conversation.strip() or None, given.last)
+            from hermarium.bridge.reading import Excerpt
+
+            excerpt = Excerpt(given.around, given.before, given.after, given.document, given.offset)
+            work = partial(service.read, given.conversation.strip() or None, given.last, excerpt)
         case tools.Search():
-            work = partial(service.search, given.query)
+            work = partial(
+                service.search, given.query, given.bot.strip() or None, given.day("since"), given.day("until")
+            )
         case _:
             work = partial(service.conversations)
     return _result(await _with_progress(context, work))
@@ -99,7 +113,7 @@ def _client_of(context: Context) -> str:
 
 
 def _result(text: str, **fields: Any) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], **fields)
+    return types.CallToolResult(content=[types.TextContent(text=harmless(text))], **fields)
 
 
 def serve(access: Access) -> None:

@@ -14,7 +14,7 @@ _COUNTED = 150  # Hits.
 
 class Group(NamedTuple):
     hits: list[Hit]
-    count: int
+    total: int
 
 
 class GroupedHits(NamedTuple):

@@ -91,14 +91,15 @@ class Search:
     ) -> None:
         """`mask` hides secrets from another reader, before a snippet can cut one."""
         self._view, self._order, self._mask, self._snippet_length = view, order, mask, snippet_length
-        self._index = Index(view, filters or Filters())
+        filters = filters or Filters()
+        self._index = Index(view, filters)
         self._by_meaning = by_meaning and bool(view.vault.settings.embeddings.base_url)
         self.meaning_failure: str | None = None  # Why the embeddings server gave no help.
         if order == "newest":
             self._question = strict_question(query)
         else:
             # A word that occurs only outside the dates, say, is no slip.
-            everything = Index(view, Filters(session_ids=self._index.filters.session_ids))
+            everything = Index(view, Filters(session_ids=filters.session_ids, only_said=filters.only_said))
             self._question = read_question(everything, query)
 
     def ranked(self) -> Iterator[Scored]:
@@ -138,7 +139,6 @@ class Search:
         snippet = snippet_of(text, terms, self._snippet_length)
         marks = list(find_terms(snippet, terms))
         same = ("bot", "session", "kind", "channel", "message", "state", "tool", "file")
-        labels = {"title": match.title or match.name, "sender": match.sender, "name": match.name}
         return Hit(
             snippet=snippet,
             marks=marks,
@@ -147,8 +147,13 @@ class Search:
             close=close,
             corrected=self._corrections_in(text),
             **{name: getattr(match, name) for name in same},
-            **{name: self._mask(label) if label and self._mask else label for name, label in labels.items()},
+            title=self._masked(match.title or match.name),
+            sender=self._masked(match.sender),
+            name=self._masked(match.name),
         )
+
+    def _masked(self, label: str | None) -> str | None:
+        return self._mask(label) if label and self._mask else label
 
     def _corrections_in(self, text: str) -> dict[str, str]:
         corrected = (each for each in self._question.keywords if each.corrected)
@@ -170,11 +175,11 @@ def corrections_in(hits: Sequence[Hit]) -> dict[str, str]:
     return {typed: word for hit in reversed(hits) for typed, word in hit.corrected.items()}
 
 
-def notes_on(search: Search, hits: Sequence[Hit]) -> list[str]:
+def notes_on(search: Search, hits: Sequence[Hit], *, with_causes: bool = True) -> list[str]:
     """What a command or an agent is told besides the hits."""
     notes = [f'Nothing has "{typed}", so this shows "{word}".' for typed, word in corrections_in(hits).items()]
     if search.meaning_failure:
-        notes.append(f"This went by words alone. {search.meaning_failure}")
+        notes.append(f"This went by words alone. {search.meaning_failure if with_causes else ''}".strip())
     return notes
 
 

@@ -1,5 +1,6 @@
 """Scores some candidates: BM25 on the words that each holds, with help from what stands around it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -67,7 +68,7 @@ class Scorer:
         """The index says whether a chunk holds a word and not how often, so each counts once."""
         weight = self._holders.weight(self._holders.held.get(chunk.id, 0) & topic)
         length = max(chunk.length or 0, _USUAL_LENGTH) / _USUAL_LENGTH
-        return weight * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * length**0.5))
+        return weight * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * math.sqrt(length)))
 
     def _from_neighbours(self, chunks: dict[int, Candidate], own: dict[int, float], topic: int) -> dict[int, float]:
         """For a sentence, the neighbours are added to `chunks`."""

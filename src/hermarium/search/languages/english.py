@@ -2,15 +2,27 @@
 
 import threading
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
+
+from hermarium.vault.index.words import words_of
 
 STOP_WORDS = frozenset(
-    ["a", "about", "after", "again", "all", "also", "am", "an", "and", "any", "anything", "are", "as", "at", "be", "because", "been", "before", "being", "both", "but", "by", "can", "could", "did", "do", "does", "doing", "done", "during", "each", "ever", "for", "from", "had", "has", "have", "having", "he", "her", "here", "hers", "him", "his", "how", "i", "if", "in", "into", "is", "it", "its", "just", "kind", "many", "may", "me", "might", "more", "most", "much", "must", "my", "no", "nor", "not", "of", "off", "on", "once", "only", "or", "other", "our", "ours", "out", "over", "own", "please", "shall", "she", "should", "so", "some", "something", "such", "than", "that", "the", "their", "theirs", "them", "then", "there", "these", "they", "this", "those", "through", "to", "too", "under", "until", "up", "us", "very", "was", "we", "were", "what", "when", "where", "whether", "which", "while", "who", "whom", "whose", "why", "will", "with", "would", "you", "your", "yours"]
+    words_of("""
+    a about after again all also am an and any anything are as at be because been before being both but by can could
+    did do does doing done during each ever for from had has have having he her here hers him his how i if in into
+    is it its just kind many may me might more most much must my no nor not of off on once only or other our ours
+    out over own please shall she should so some something such than that the their theirs them then there these
+    they this those through to too under until up us very was we were what when where whether which while who whom
+    whose why will with would you your yours
+""")
 )
-CONTRACTIONS = frozenset(["s", "t", "d", "m", "re", "ve", "ll"])  # What follows an apostrophe.
-MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+CONTRACTIONS = frozenset(words_of("s t d m re ve ll"))  # What follows an apostrophe.
+MONTHS = words_of("january february march april may june july august september october november december")
 
-_ENDINGS = ["s", "es", "ed", "ing", "ings", "e", "y", "ies", "ied", "ying", "ly", "ely", "ily", "ion", "ions", "ation", "ations", "ate", "ates", "ated", "ating", "ment", "ments", "ement", "ements", "er", "ers", "al", "als", "ive", "ives", "ful", "fully", "ness", "iness", "ance", "ence", "ity", "ities", "ic", "ical", "able"]
+_ENDINGS = words_of("""
+    s es ed ing ings e y ies ied ying ly ely ily ion ions ation ations ate ates ated ating ment ments ement ements
+    er ers al als ive ives ful fully ness iness ance ence ity ities ic ical able
+""")
 _IRREGULAR = """become became|begin began begun|break broke broken|bring brought|build built|buy bought|catch caught
     |child children|choose chose chosen|come came|deal dealt|draw drew drawn|drink drank drunk|drive drove driven
     |eat ate eaten|fall fell fallen|feed fed|feel felt|fight fought|find found|fly flew flown|foot feet

@@ -5,16 +5,27 @@ Snowball's stemmer needs the accents that the index folds away, and would make "
 
 from typing import NamedTuple
 
+from hermarium.vault.index.words import words_of
+
 STOP_WORDS = frozenset(
-    ["a", "ao", "aos", "aquela", "aquele", "aquilo", "as", "com", "como", "da", "das", "de", "dela", "dele", "deles", "depois", "do", "dos", "e", "ela", "elas", "ele", "eles", "em", "entre", "essa", "essas", "esse", "esses", "esta", "estao", "estas", "estava", "este", "estes", "eu", "foi", "foram", "ha", "isso", "isto", "ja", "lhe", "mais", "mas", "me", "meu", "meus", "minha", "minhas", "muito", "na", "nao", "nas", "nem", "no", "nos", "nossa", "nosso", "num", "numa", "o", "onde", "os", "ou", "para", "pela", "pelas", "pelo", "pelos", "por", "porque", "pra", "quais", "qual", "quando", "quanta", "quantas", "quanto", "quantos", "que", "quem", "se", "seu", "seus", "sobre", "sua", "suas", "tambem", "te", "tem", "temos", "teu", "tinha", "tua", "um", "uma", "umas", "uns", "voce", "voces"]
+    words_of("""
+    a ao aos aquela aquele aquilo as com como da das de dela dele deles depois do dos e ela elas ele eles em entre
+    essa essas esse esses esta estao estas estava este estes eu foi foram ha isso isto ja lhe mais mas me meu meus
+    minha minhas muito na nao nas nem no nos nossa nosso num numa o onde os ou para pela pelas pelo pelos por porque
+    pra quais qual quando quanta quantas quanto quantos que quem se seu seus sobre sua suas tambem te tem temos teu
+    tinha tua um uma umas uns voce voces
+""")
 )
-MONTHS = ["janeiro", "fevereiro", "marco", "abril", "maio", "junho", "julho", "agosto", "setembro", "outubro", "novembro", "dezembro"]
+MONTHS = words_of("janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro")
 
 # Endings that turn into each other. Subjunctives are left out, which would tie "date" to "data".
 _NOUNS = [
-    each.split() for each in ["o os a as", "ao oes aes aos", "al ais", "el eis", "ol ois", "ul uis", "em ens", "om ons", "im ins"]
+    words_of(endings)
+    for endings in (
+        *("o os a as", "ao oes aes aos", "al ais", "el eis", "ol ois", "ul uis", "em ens", "om ons", "im ins"),
+        *("or ores ora oras", "z zes", "gar gares", "lar lares", "her heres", "es eses esa esas"),
+    )
 ]
-_NOUNS += [each.split() for each in ["or ores ora oras", "z zes", "gar gares", "lar lares", "her heres", "es eses esa esas"]]
 _CONJUGATIONS = [
     endings.split()
     for endings in (

@@ -22,3 +22,17 @@ def holders_of(view: View, session_ids: Sequence[str]) -> dict[int, set[str]]:
     for bot_id, uid in view.all(select(sessions.c.bot_id, sessions.c.uid).where(wanted)):
         held.setdefault(bot_id, set()).add(uid)
     return held
+
+
+def sessions_of_chat(view: View, channel: str, chat_id: str) -> list[StoredSession]:
+    """Without subagents, whose work nobody in the chat saw."""
+    sessions = view.sessions
+    same = sessions.c.channel == plain(channel), sessions.c.chat_id == plain(chat_id)
+    return sessions_matching(view, *same, lane_of(view) == "chat")
+
+
+def last_prompt_time(view: View, session: StoredSession) -> float | None:
+    messages = view.messages
+    prompts = select(messages.c.at).where(messages.c.session_id == session.row_id, messages.c.role == "human")
+    at: float | None = view.value(prompts.order_by(messages.c.position.desc()).limit(1))
+    return at

@@ -37,6 +37,7 @@ def matches_of(view: View, chunk_ids: Sequence[int]) -> dict[int, Match]:
     texts = view.unpacker(packed for row in rows for packed in _packed(row))
     matches = {}
     for row in rows:
+        text: str | None
         if row.kind == "tool":
             text = tool_text(ToolCall("", row.tool, texts.text(row.arguments), texts.optional(row.result)))
         elif row.kind in ("title", "file"):

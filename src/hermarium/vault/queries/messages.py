@@ -31,12 +31,6 @@ def said_in(view: View, session: StoredSession) -> list[MessageWithFiles]:
     return with_files(view, session.bot_id, records.message_ids(view, *threads.of_sessions(view, [session])))
 
 
-def last_said_in(view: View, sessions: Sequence[StoredSession], limit: int) -> list[MessageWithFiles]:
-    """Oldest first, without those that were undone."""
-    conditions = [*threads.of_sessions(view, sessions), view.messages.c.state == "kept"]
-    return with_files(view, sessions[0].bot_id, threads.ids_before(view, conditions, None, limit))
-
-
 def first_said_in(view: View, session: StoredSession) -> Message | None:
     ids = threads.ids_from(view, threads.of_sessions(view, [session]), None, 1)
     return next(iter(records.messages_with_ids(view, ids, with_tools=False)), None)

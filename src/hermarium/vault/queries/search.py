@@ -22,6 +22,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     role: str | None = None  # A chunk's kind.
     channel: str | None = None
     tools: bool = True
+    only_said: bool = False  # Neither tool calls nor notices.
     session_ids: frozenset[int] | None = None  # A conversation, or all that a chat may see.
 
 
@@ -48,7 +49,8 @@ class Index:
         self.view, self.filters = view, filters
         self._tables = _Tables(view.chunks, view.sessions, view.messages, limited=view.scope.bots is not None)
         last = ranks.OWNER_TIER if view.scope.owner else ranks.EXTRA_TIER
-        self.tiers = range(ranks.TOOL_TIER if filters.tools else ranks.NOTICE_TIER, last + 1)
+        first = ranks.SAID_TIER if filters.only_said else ranks.TOOL_TIER if filters.tools else ranks.NOTICE_TIER
+        self.tiers = range(first, last + 1)
         view.begin_search()
 
     def newest(self, clauses: Clauses, limit: int, tiers: range | None = None) -> list[int]:
@@ -137,10 +139,16 @@ def _conditions(tables: _Tables, filters: Filters) -> list[ColumnElement[bool]]:
         conditions.append(chunks.c.at >= filters.since)
     if filters.until is not None:
         conditions.append(chunks.c.at < filters.until)
+    if filters.only_said:
+        conditions.append(chunks.c.kind.not_in(("notice", "digest")))
     if filters.role:
         conditions.append(chunks.c.kind == filters.role)
     if filters.session_ids is not None:
-        conditions.append(chunks.c.session_id.in_(sorted(filters.session_ids)))
+        conditions.append(
+            chunks.c.session_id.in_(
+                bindparam("sessions", sorted(filters.session_ids), expanding=True, literal_execute=True)
+            )
+        )
     if filters.channel:
         channel = select(sessions.c.channel).where(sessions.c.id == chunks.c.session_id)
         conditions.append(channel.scalar_subquery() == filters.channel)

@@ -45,7 +45,7 @@ def index_extra_texts_again(transaction: Transaction) -> None:
         rows = transaction.execute(select(extra_texts).where(extra_texts.c.owner_id.in_(owners))).all()
         texts = Unpacker(transaction.connection, (row.text for row in rows))
         for row in rows:
-            _index(transaction, ExtraText(**row._asdict() | {"text": texts.text(row.text)}))
+            _index(transaction, ExtraText(**row._asdict())._replace(text=texts.text(row.text)))
 
 
 def _index(transaction: Transaction, extra: ExtraText) -> None:

@@ -147,6 +147,8 @@ def open_channel(server: Server) -> Iterator[Channel]:
 def words_of(request: dict[str, Any]) -> str:
     if "command" in request:
         return ": ".join(str(part) for part in (request.get("description"), request["command"]) if part)
+    if isinstance(questions := request.get("questions"), list) and questions:
+        return " ".join(words_of(each) if isinstance(each, dict) else str(each) for each in questions)
     choices = " / ".join(map(str, request.get("choices") or []))
     return f"{request.get('question') or 'A question'}{f' ({choices})' if choices else ''}"
 

@@ -44,11 +44,13 @@ def start(program: str, root: Path, log: Path) -> Started:
     """On a free port of loopback, and detached, so that a turn outlives the agent that asked for it."""
     token = _token_set_in(root / ".env") or secrets.token_urlsafe(32)
     inherited = {name: value for name, value in os.environ.items() if name != "HERMARIUM_TOKEN"}
+    # From 0.22 a host has one server, and ours would keep the owner's from starting. With locks apart, both run.
+    locks = {"HERMES_GATEWAY_LOCK_DIR": str(log.with_name("hermes-locks"))}
     with log.open("wb") as output:
         try:
             process = psutil.Popen(
                 [program, "-p", "default", "serve", "--host", "127.0.0.1", "--port", "0"],
-                env=inherited | {"HERMES_HOME": str(root), _TOKEN: token},
+                env=inherited | locks | {"HERMES_HOME": str(root), _TOKEN: token},
                 cwd=Path.home(),
                 stdin=subprocess.DEVNULL,
                 stdout=output,

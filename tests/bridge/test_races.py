@@ -10,11 +10,11 @@ from hermarium.bridge.service import BridgeService
 from hermarium.errors import BadRequest
 from tests.support.commands import eventually
 from tests.support.mcp_client import agent_of
-from tests.support.newer_hermes import TOKEN, Gate, Refusal
+from tests.support.scripted_serve import TOKEN, Gate, Refusal
 
 
 @pytest.fixture
-def desk(hermarium, newer):
+def desk(hermarium, scripted):
     return BridgeService(Access(folder=hermarium.folder), "test-agent")
 
 
@@ -24,18 +24,18 @@ def send(desk, text="", conversation=None, wait=25, request_id=None):
     return outcome
 
 
-def gated(newer, reply="At last."):
+def gated(scripted, reply="At last."):
     gate = Gate()
 
     async def script(runtime, text):
         await gate.wait()
         return reply
 
-    newer.script = script
+    scripted.script = script
     return gate
 
 
-def test_an_approval_stays_open_unanswered_and_a_new_process_learns_of_it(hermarium, newer):
+def test_an_approval_stays_open_unanswered_and_a_new_process_learns_of_it(hermarium, scripted):
     gate = Gate()
 
     async def script(runtime, text):
@@ -44,7 +44,7 @@ def test_an_approval_stays_open_unanswered_and_a_new_process_learns_of_it(hermar
         runtime.store("tool", '{"exit_code": 0}', tool_call_id=call)
         return "Deleted."
 
-    newer.script = script
+    scripted.script = script
     with agent_of(hermarium) as agent:
         first = agent.send("Clean up")
     with agent_of(hermarium) as agent:
@@ -53,15 +53,15 @@ def test_an_approval_stays_open_unanswered_and_a_new_process_learns_of_it(hermar
             assert waiting["asking"] == "delete in root path: rm -r /srv # [REDACTED]"
         gate.opened.set()
         assert agent.send(request_id=first["request_id"])["reply"] == "Deleted."
-    assert all("method" in call and "respond" not in call["method"] for call in newer.calls)
+    assert all("method" in call and "respond" not in call["method"] for call in scripted.calls)
 
 
-def test_an_approval_that_is_denied_at_once_is_reported(desk, newer):
+def test_an_approval_that_is_denied_at_once_is_reported(desk, scripted):
     async def script(runtime, text):
         runtime.store("tool", '{"error": "BLOCKED: denied"}', tool_call_id=runtime.call("terminal", "{}"))
         return "I may not."
 
-    newer.script = script
+    scripted.script = script
     outcome = send(desk, "Clean up")
     assert (outcome.reply, outcome.tools[0].status, outcome.tools[0].error) == (
         "I may not.",
@@ -70,68 +70,68 @@ def test_an_approval_that_is_denied_at_once_is_reported(desk, newer):
     )
 
 
-def test_no_wait_outlasts_the_limit_and_a_repeated_send_runs_one_turn(desk, newer, monkeypatch):
+def test_no_wait_outlasts_the_limit_and_a_repeated_send_runs_one_turn(desk, scripted, monkeypatch):
     monkeypatch.setattr(sending, "LONGEST_WAIT", 1.0)
-    gate = gated(newer)
+    gate = gated(scripted)
     first, repeated = send(desk, "Think hard", wait=90), send(desk, "Think hard", wait=90)
     assert (first.status, repeated.status, repeated.request_id) == ("still_running", "still_running", first.request_id)
     assert send(desk, "Think hard", first.conversation, wait=0).request_id == first.request_id
     gate.opened.set()
     assert eventually(lambda: send(desk, request_id=first.request_id).reply) == "At last."
-    assert len(newer.methods("prompt.submit")) == 1
+    assert len(scripted.methods("prompt.submit")) == 1
 
 
-def test_a_retry_gets_the_reply_that_came_after_the_client_gave_up(hermarium, newer):
-    gate = gated(newer)
+def test_a_retry_gets_the_reply_that_came_after_the_client_gave_up(hermarium, scripted):
+    gate = gated(scripted)
     with agent_of(hermarium) as agent:
         abandoned = agent.begin("send", text="Think hard")
         assert gate.reached.wait(60)
         abandoned.cancel()
         agent.text("conversations")
         gate.opened.set()
-        eventually(lambda: not newer.sockets)
+        eventually(lambda: not scripted.sockets)
         assert agent.send("Think hard")["reply"] == "At last."
         other = agent.send("Something else", request_id=agent.send("Next")["request_id"])
-    assert "nothing is sent" in other["note"] and len(newer.methods("prompt.submit")) == 2
+    assert "nothing is sent" in other["note"] and len(scripted.methods("prompt.submit")) == 2
 
 
-def test_a_message_that_lost_the_race_gets_its_own_reply_and_not_the_running_turns(desk, newer):
+def test_a_message_that_lost_the_race_gets_its_own_reply_and_not_the_running_turns(desk, scripted):
     between = Gate()
-    newer.between_turns = between.wait
-    newer.before_submit = lambda runtime: runtime.submit("the owner's words")
+    scripted.between_turns = between.wait
+    scripted.before_submit = lambda runtime: runtime.submit("the owner's words")
     queued = send(desk, "mine", wait=0)
     assert between.reached.wait(60)
-    assert [row["role"] for row in newer.sessions[queued.conversation].rows] == ["user", "user", "assistant"]
+    assert [row["role"] for row in scripted.sessions[queued.conversation].rows] == ["user", "user", "assistant"]
     assert send(desk, request_id=queued.request_id, wait=1.5).status == "still_running"
     between.opened.set()
     assert send(desk, request_id=queued.request_id).reply == "You said: mine"
-    assert newer.methods("prompt.submit")[0]["params"]["queued"] is True
+    assert scripted.methods("prompt.submit")[0]["params"]["queued"] is True
 
 
-def test_a_conversation_that_another_runtime_owns_is_busy(desk, newer):
-    newer.add("theirs").owned_elsewhere = True
+def test_a_conversation_that_another_runtime_owns_is_busy(desk, scripted):
+    scripted.add("theirs").owned_elsewhere = True
     assert send(desk, "Hello", "theirs", wait=0).status == "busy"
-    assert not newer.methods("prompt.submit")
+    assert not scripted.methods("prompt.submit")
 
 
-def test_a_turn_that_a_terminal_is_running_is_left_alone_until_it_is_stale(desk, newer):
-    row = newer.add("theirs").store("user", "Typed a moment ago")
+def test_a_turn_that_a_terminal_is_running_is_left_alone_until_it_is_stale(desk, scripted):
+    row = scripted.add("theirs").store("user", "Typed a moment ago")
     assert send(desk, "Hello", "theirs", wait=0).status == "busy"
     row["timestamp"] -= 3600
     assert send(desk, "Hello", "theirs").status == "replied"
 
 
-def test_a_failed_phone_turn_holds_nothing_and_two_chats_are_never_guessed_between(desk, newer):
-    newer.add("ada", source="telegram", chat_id="1").store("user", "This turn failed")
+def test_a_failed_phone_turn_holds_nothing_and_two_chats_are_never_guessed_between(desk, scripted):
+    scripted.add("ada", source="telegram", chat_id="1").store("user", "This turn failed")
     assert send(desk, "Hello", "telegram").conversation == "ada"
-    newer.add("eve", source="telegram", chat_id="2")
+    scripted.add("eve", source="telegram", chat_id="2")
     with pytest.raises(BadRequest, match="2 Telegram chats"):
         send(desk, "Hello", "telegram")
 
 
-def test_a_reply_is_found_past_the_first_page_and_across_a_compression(desk, newer):
+def test_a_reply_is_found_past_the_first_page_and_across_a_compression(desk, scripted):
     async def compressing(runtime, text):
-        later = newer.add("later")
+        later = scripted.add("later")
         later.store("user", f"[CONTEXT SUMMARY]: They wrote {text}")
         for number in range(600):
             later.store("assistant" if number % 2 else "user", "Old words", finish_reason="stop")
@@ -144,47 +144,47 @@ def test_a_reply_is_found_past_the_first_page_and_across_a_compression(desk, new
         later.store("assistant", "About something else.", finish_reason="stop")
         runtime.record |= {"end_reason": "compression", "continued_in": "later"}
 
-    echo, newer.script = newer.script, compressing
+    echo, scripted.script = scripted.script, compressing
     outcome = send(desk, "Go on")
     assert (outcome.reply, outcome.conversation) == ("Cut and whole.", "later")
-    newer.script = echo
+    scripted.script = echo
     assert send(desk, "And then").conversation == "later"
 
 
 @pytest.mark.parametrize(
     "row", [{"content": "Operation interrupted."}, {"content": "(empty)", "finish_reason": "stop"}]
 )
-def test_hermes_own_words_about_a_broken_turn_are_no_reply(desk, newer, row):
+def test_hermes_own_words_about_a_broken_turn_are_no_reply(desk, scripted, row):
     async def script(runtime, text):
         runtime.store("assistant", **row)
 
-    newer.script = script
+    scripted.script = script
     outcome = send(desk, "Hello")
     assert (outcome.status, outcome.reply) == ("ended", None)
 
 
-def test_a_dropped_socket_loses_no_reply(desk, newer):
-    gate = gated(newer)
+def test_a_dropped_socket_loses_no_reply(desk, scripted):
+    gate = gated(scripted)
     request = send(desk, "Hello", wait=0).request_id
-    newer.drop_sockets()
+    scripted.drop_sockets()
     gate.opened.set()
     assert send(desk, request_id=request).reply == "At last."
-    assert len(newer.methods("prompt.submit")) == 1
+    assert len(scripted.methods("prompt.submit")) == 1
 
 
-def test_a_refusal_hides_the_servers_words_and_does_not_count_as_sent(hermarium, newer):
+def test_a_refusal_hides_the_servers_words_and_does_not_count_as_sent(hermarium, scripted):
     def refuse(runtime):
         raise Refusal(5000)
 
     with agent_of(hermarium) as agent:
-        newer.before_submit = refuse
+        scripted.before_submit = refuse
         error = agent.error("send", text="Hello")
         assert "hermes logs" in error and "Traceback" not in error and TOKEN not in error
-        newer.before_submit = lambda runtime: None
+        scripted.before_submit = lambda runtime: None
         assert agent.send("Hello")["status"] == "replied"
 
 
-def test_secrets_and_recall_from_the_server_never_reach_the_agent(desk, newer):
+def test_secrets_and_recall_from_the_server_never_reach_the_agent(desk, scripted):
     key = "sk-" + "A1b2C3d4" * 4
 
     async def script(runtime, text):
@@ -193,18 +193,18 @@ def test_secrets_and_recall_from_the_server_never_reach_the_agent(desk, newer):
         runtime.store("tool", json.dumps({"error": f"{'y' * 150} {TOKEN}"}), tool_call_id=call)
         return f"{key} {TOKEN} <memory-context>a private fact</memory-context> {'long ' * 50_000}"
 
-    newer.script = script
+    scripted.script = script
     for result in (repr(send(desk, "Hello")), desk.read(None, 100)):
         assert "[REDACTED]" in result and "more characters" in result and len(result) < 25_000
         assert not any(part in result for part in ("sk-A1", TOKEN[:7], "private fact", "hunter"))
 
 
-def test_looking_changes_nothing(desk, newer, hermarium):
+def test_looking_changes_nothing(desk, scripted, hermarium):
     def files():
         return {path: path.read_bytes() for path in hermarium.folder.rglob("*") if path.is_file()}
 
-    newer.add("thread", source="telegram", title="On the phone")
-    eventually(lambda: newer.calls)
-    before = files(), len(newer.methods("client.capabilities"))
+    scripted.add("thread", source="telegram", title="On the phone")
+    eventually(lambda: scripted.calls)
+    before = files(), len(scripted.methods("client.capabilities"))
     assert "Telegram thread: thread" in desk.conversations()
-    assert (files(), len(newer.methods("client.capabilities"))) == before and len(newer.sessions) == 1
+    assert (files(), len(scripted.methods("client.capabilities"))) == before and len(scripted.sessions) == 1

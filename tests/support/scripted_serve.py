@@ -1,6 +1,6 @@
 """A stand-in for `hermes serve` 0.22, written from a description of its protocol. No real 0.22 was run.
 
-    with NewerHermes() as server:
+    with ScriptedServe() as server:
         server.script = async_function_of_a_turn
 
 A script gets the `Runtime` and the text, and returns the reply, or None to fail.
@@ -101,7 +101,7 @@ class Runtime:
         await self.event("message.complete", text=reply, status="complete" if reply else "error")
 
 
-class NewerHermes:
+class ScriptedServe:
     """`calls` holds each frame that a client sent."""
 
     def __init__(self):

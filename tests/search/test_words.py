@@ -1,10 +1,10 @@
-"""Search finds the same things on every engine."""
+"""What counts as a word, and the strict order, on every engine."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermarium.search.hits import search
+from hermarium.search.hits import Search
 from hermarium.vault import OWNER
 from tests.support.homes import a_bit_of_everything
 
@@ -36,8 +36,13 @@ FINDS = {
 
 def test_text_titles_tools_and_file_names_are_found_whatever_the_case_accents_or_script(hermes, hermarium):
     a_bit_of_everything(hermes)
-    found = {query: [(hit["kind"], hit["snippet"]) for hit in hermarium.json("search", query)] for query in FINDS}
+    found = {
+        query: [(hit["kind"], hit["snippet"]) for hit in hermarium.json("search", query, "--order", "newest")]
+        for query in FINDS
+    }
     assert found == FINDS
+    ranked = {query: [(hit["kind"], hit["snippet"]) for hit in hermarium.json("search", query)] for query in FINDS}
+    assert [query for query in FINDS if ranked[query] != FINDS[query]] == ["cauc", "disk AND", '"point 3" fine']
 
 
 def test_a_hit_marks_its_words_and_links_to_its_message(hermes, hermarium):
@@ -75,7 +80,8 @@ def test_hits_come_newest_first_in_pages_and_through_filters(profile, hermarium)
 
         def found(**parameters):
             return "".join(
-                hit["snippet"][-1] for hit in client.get("/api/search", params={"q": "tea", **parameters}).json()
+                hit["snippet"][-1]
+                for hit in client.get("/api/search", params={"q": "tea", "order": "newest", **parameters}).json()
             )
 
         assert found() == "543210e"
@@ -95,7 +101,26 @@ def test_whatever_is_typed_is_a_valid_query(hermes, hermarium, vault):
     @given(st.lists(syntax | st.text(max_size=3)).map("".join))
     def finds_marked_hits(query):
         with vault.read(OWNER) as view:
-            assert all(hit.marks for hit in search(view, query))
+            assert all(hit.marks for hit in Search(view, query, order="newest").hits(20))
+            assert all(hit.marks or hit.close for hit in Search(view, query).hits(20))
 
     finds_marked_hits()
     assert hermarium.json("search", "-rf " + "word " * 10_000) == []
+
+
+def test_escaped_json_is_searchable_even_with_text_after_it(hermes, hermarium):
+    result = '{"output": "or\\u00e7amento \\u6570\\u636e\\u5e93 \\ud83d\\ude00"}\n\n[Tool loop warning: again]'
+    hermes.turn(hermes.session(), "Go", "Done.", [("terminal", {}, result)])
+    assert [len(hermarium.json("search", query)) for query in ("orçamento", "数据库", "😀")] == [1, 1, 1]
+
+
+def test_files_are_found_by_name_whatever_the_case_and_accents(hermes, hermarium):
+    names = ("ORÇAMENTO.csv", "other.csv")
+    hermes.turn(
+        hermes.session("telegram", chat=("1", "Ada")), "".join(hermes.document(name, b"1") for name in names), "Ok"
+    )
+    hermarium.run("sync")
+    with hermarium.app() as client:
+        for typed in ("orçamento", "ORCAM", "mento.c"):
+            page = client.get("/apps/bots/b-default/history/files", params={"q": typed}).text
+            assert "ORÇAMENTO.csv" in page and "other.csv" not in page
