@@ -12,6 +12,7 @@ from hermarium.errors import HermariumError
 from hermarium.harnesses.source import Source
 from hermarium.redact import mask
 from hermarium.sync import Busy, has_captured, identity, note_synced, spool_of, sync
+from hermarium.sync.homes import home_stamp
 from hermarium.sync.importer import Audit
 from hermarium.vault import Vault
 from hermarium.vault.writing.sync_state import local_bots
