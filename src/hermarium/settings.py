@@ -158,6 +158,18 @@ class Llm(Section):
     extra_body: dict[str, Any] = {}
 
 
+class Embeddings(Section):
+    base_url: Address | None = None
+    model: str | None = None
+    api_key: str | None = None
+    api_key_env: str | None = None
+    timeout_seconds: Positive = 60
+
+
+class Recall(Section):
+    own_chats: list[Annotated[str, Meta(pattern=r"^[\w-]+:\S+$")]] = []
+
+
 class Clustering(Section):
     match_threshold: Share | None = None
     max_cluster_size: Annotated[int, Meta(ge=2)] = 8
@@ -191,6 +203,8 @@ class Settings(Section):
     budgets: list[Budget] = []
     alerts: Alerts = field(default_factory=Alerts)
     llm: Llm = field(default_factory=Llm)
+    embeddings: Embeddings = field(default_factory=Embeddings)
+    recall: Recall = field(default_factory=Recall)
     clustering: Clustering = field(default_factory=Clustering)
     archive: Archive = field(default_factory=Archive)
     memory: Memory = field(default_factory=Memory)

@@ -35,10 +35,10 @@ class Telegram(LoopbackServer):
         self.polled = threading.Event()
         self._updates, self._files, self._numbers = queue.Queue(), {}, itertools.count(1)
 
-    def say(self, text, user=OWNER):
-        """A text that starts with a slash is a command."""
+    def say(self, text, user=OWNER, group=None):
+        """A text that starts with a slash is a command. A group's id is negative."""
         command = {"type": "bot_command", "offset": 0, "length": len(text.split()[0])}
-        self._receive(user, text=text, entities=[command] if text.startswith("/") else [])
+        self._receive(user, group, text=text, entities=[command] if text.startswith("/") else [])
 
     def send_document(self, name, data, caption="", media_type="application/octet-stream", user=OWNER):
         id = f"file{next(self._numbers)}"
@@ -51,10 +51,10 @@ class Telegram(LoopbackServer):
             lambda: next((each for each in self.deliveries if text in each.text or text == each.file_name), None)
         )
 
-    def _receive(self, user, **content):
+    def _receive(self, user, group=None, **content):
         person = {"id": user, "first_name": "Ada" if user == OWNER else "Eve"}
         message = self._message(user) | {"from": person | {"is_bot": False}} | content
-        message["chat"] |= person
+        message["chat"] |= {"id": group, "type": "group", "title": "Team"} if group else person
         self._updates.put({"update_id": message["message_id"], "message": message})
 
     def _message(self, chat):

@@ -16,6 +16,7 @@ _FAMILIES = {
     "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",
     "connect": "connect",
     "mcp": "mcp",
+    "recall": "recall",
     "remote": "push fetch token",
     "ops": "doctor check secrets forget backup load service",
 }

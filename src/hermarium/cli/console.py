@@ -45,6 +45,8 @@ class Console:
             freshness = catch_up(self.vault, progress, patient=patient, full=full)
         if freshness.behind:
             self.note("Another Hermarium process is still importing, so this answer is behind.")
+        if freshness.unread_documents:
+            self.note(f"{freshness.unread_documents:,} documents aren't searchable yet. `hermarium sync` reads them.")
         self.fail(*freshness.report.errors)
         return freshness.report
 

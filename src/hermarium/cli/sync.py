@@ -3,7 +3,8 @@
 import click
 
 from hermarium.cli.console import Console, with_console
-from hermarium.model import SyncReport
+from hermarium.errors import HermariumError
+from hermarium.model import Problem, SyncReport
 from hermarium.ops.unchanged import Unchanged
 from hermarium.settings import data_folder
 
@@ -20,7 +21,19 @@ def sync(console: Console, full: bool) -> None:
     if full or not unchanged.holds():
         with console.vault:
             done = console.catch_up(patient=True, full=full)
+            _embed(console, done)
         if not done.errors:
             unchanged.remember()
     counts = f"{done.sessions:,} sessions, {done.messages:,} messages, {done.files:,} files"
     console.answer(done, lambda _: console.say(f"New or changed: {counts}."))
+
+
+def _embed(console: Console, done: SyncReport) -> None:
+    from hermarium.sync.enrichment.embeddings import embed_messages
+
+    try:
+        with console.progress("Embedding") as progress:
+            embed_messages(console.vault, progress)
+    except HermariumError as error:
+        done.errors.append(Problem("embeddings", str(error)))
+        console.fail(done.errors[-1])

@@ -1,5 +1,6 @@
 """Brings the vault up to date before it is read, and says what stood in the way."""
 
+import math
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from hermarium import harnesses
 from hermarium.model import Problem, SyncReport
 from hermarium.sync import FOREVER, Busy, is_behind, sync
+from hermarium.sync.enrichment.documents import index_documents
 from hermarium.sync.progress import ShowProgress
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries.bots import all_bots, problems_by_bot
@@ -17,6 +19,7 @@ _READERS_PATIENCE = 2.0
 class Freshness(Struct):
     report: SyncReport
     behind: bool = False  # Another process is still importing.
+    unread_documents: int = 0
 
 
 def catch_up(
@@ -29,7 +32,7 @@ def catch_up(
             standing = [problem for problems in problems_by_bot(view).values() for problem in problems]
         return Freshness(SyncReport(errors=standing), is_behind(vault))
     report.errors += nothing_found(vault)
-    return Freshness(report)
+    return Freshness(report, unread_documents=index_documents(vault, math.inf if patient else _READERS_PATIENCE))
 
 
 def searched_in_vain(view: View) -> list[Path] | None:

@@ -350,16 +350,42 @@ activity = _table(
     sqlite_with_rowid=False,
 )
 
-# A piece of searchable text: see `chunks.py`. `owner_id` is a session, message or file; their ids never coincide.
+# A piece of searchable text: see `chunks.py`. `owner_id` is a row id of any table, since they never coincide.
 chunks = _table(
     "chunks",
     "derived",
     _id(),
     *_required(Whole, "bot_id", "owner_id", "start"),
-    *_optional(Whole, "session_id", "tool_call"),
+    *_optional(Whole, "session_id", "tool_call", "length"),
     *_required(Text, "kind"),
     *_required(Double, "at"),
+    Column("sender", Text),
     Index("chunks_by_owner", "owner_id"),
+)
+
+# Searchable text that is no message, such as a document's: see `extra_texts.py`. It goes when its owner is unindexed.
+extra_texts = _table(
+    "extra_texts",
+    "derived",
+    _key("owner_id"),
+    *_required(Whole, "bot_id"),
+    *_optional(Whole, "session_id"),
+    *_required(Text, "kind", "name"),
+    Column("page", Text),
+    *_required(Double, "at"),
+    *_required(Boolean, "owner_only"),
+    Column("text", Packed),
+)
+
+# What a message means, as the embeddings model `model` has it. `id` rises, so that a reader can catch up.
+embeddings = _table(
+    "embeddings",
+    "derived",
+    _id(),
+    *_required(Whole, "bot_id", "owner_id"),
+    *_required(Text, "model"),
+    *_required(LargeBinary, "vector"),
+    Index("embeddings_by_owner", "owner_id", unique=True),
 )
 
 # `session` (of `bot_id`) is an original that tidy merged into `merged` (of `merged_bot_id`).

@@ -1,15 +1,14 @@
 """Who may see what. Every query reads through a `View`, whose tables hold only the scope's bots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, FromClause, Table, literal_column, select
+from sqlalchemy import Connection, Executable, FromClause, Table, literal_column, select
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
-from hermarium.vault.index.words import Term
 from hermarium.vault.storage.texts import Unpacker
 
 if TYPE_CHECKING:
@@ -67,6 +66,8 @@ class View:
         self.health = self._visible(schema.health)
         self.activity = self._visible(schema.activity)
         self.chunks = self._visible(schema.chunks)
+        self.extra_texts = schema.extra_texts if scope.owner else _shared_texts(self._visible(schema.extra_texts))
+        self.embeddings = self._visible(schema.embeddings)
         self.merges = self._visible(schema.merges)
         self.tombstones = self._visible(schema.tombstones)
 
@@ -79,8 +80,8 @@ class View:
     def _visible(self, table: Table) -> FromClause:
         return table if self.scope.bots is None else _only(table, self.scope.bots)
 
-    def all(self, query: Executable) -> Sequence[Any]:
-        return self._connection.execute(query).all()
+    def all(self, query: Executable, parameters: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        return self._connection.execute(query, parameters).all()
 
     def first(self, query: Executable) -> Any:
         return self._connection.execute(query).first()
@@ -88,11 +89,15 @@ class View:
     def value(self, query: Executable) -> Any:
         return self._connection.scalar(query)
 
-    def values(self, query: Executable) -> list[Any]:
-        return list(self._connection.scalars(query))
+    def values(self, query: Executable, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        return list(self._connection.scalars(query, parameters).all())
 
-    def matching(self, terms: Sequence[Term]) -> ColumnElement[bool]:
-        return self.vault.backend.matches(self._connection, terms)
+    def begin_search(self) -> None:
+        self.vault.backend.begin_search(self._connection)
+
+    def known_words(self, words: Collection[str]) -> set[str]:
+        """Those that the index holds for any bot, seen or not. So never show one before it is found in a hit."""
+        return self.vault.backend.known_words(self._connection, words)
 
     def unpacker(self, packed: Iterable[bytes | None]) -> Unpacker:
         return Unpacker(self._connection, packed)
@@ -103,6 +108,11 @@ def _only(table: Table, bots: frozenset[int]) -> FromClause:
     owner = table.c.id if table is schema.bots else table.c.bot_id
     # Adding 0 keeps SQLite from preferring an index by bot to one that leads straight to the rows.
     return select(table).where((owner + literal_column("0")).in_(sorted(bots))).subquery(f"visible_{table.name}")
+
+
+@lru_cache(maxsize=512)
+def _shared_texts(extra_texts: FromClause) -> FromClause:
+    return select(extra_texts).where(~extra_texts.c.owner_only).subquery("shared_texts")
 
 
 @lru_cache(maxsize=512)

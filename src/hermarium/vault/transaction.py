@@ -58,8 +58,10 @@ class Transaction:
         self.insert(schema.unswept, ["sha256"], [(sha256,) for sha256 in set(hashes) if sha256 is not None])
 
     def unindex(self, owner_ids: Iterable[int]) -> None:
-        """Take these sessions' titles, messages or files out of search."""
+        """Take these sessions' titles, messages, files or other owners of text out of search."""
         chunks = schema.chunks
         for group in in_groups(owner_ids):
             chunk_ids = self.execute(delete(chunks).where(chunks.c.owner_id.in_(group)).returning(chunks.c.id))
             self.delete(self.backend.search_id, sorted(chunk_ids.scalars()))
+            for table in (schema.extra_texts, schema.embeddings):
+                self.delete(table.c.owner_id, group)

@@ -3,6 +3,7 @@
 import socket
 
 from hermarium.errors import HermariumError
+from hermarium.sync.enrichment.background import Enricher
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
 
@@ -29,8 +30,9 @@ def run(vault: Vault, listener: socket.socket) -> None:
     follower = Follower(vault)
     app = create_app(vault, follower)
     notifier = Notifier(vault, follower)
-    follower.start()
-    notifier.start()
+    enricher = Enricher(vault, importing=lambda: follower.progress is not None)
+    for worker in (follower, notifier, enricher):
+        worker.start()
     if vault.settings.push.url:
         from hermarium.remote.follow import push_in_background
 
@@ -41,4 +43,5 @@ def run(vault: Vault, listener: socket.socket) -> None:
         uvicorn.Server(config).run([listener])
     finally:
         notifier.stop()
+        enricher.stop()
         follower.stop()

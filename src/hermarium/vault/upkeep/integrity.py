@@ -9,11 +9,13 @@ from sqlalchemy import Table, delete, except_, func, select, true, update
 
 from hermarium.errors import NotFound, VaultError
 from hermarium.vault import OWNER, Transaction, Vault, View, schema
+from hermarium.vault.index.chunks import EXTRA_TIER, first_of_tier
 from hermarium.vault.queries import records
 from hermarium.vault.schema import activity, blocks, bots, chunks, files, messages, sessions, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import inflate, is_reference, reference_to
 from hermarium.vault.writing import packing
+from hermarium.vault.writing.extra_texts import index_extra_texts_again
 from hermarium.vault.writing.packing import Searchable
 from hermarium.vault.writing.summaries import add_to_search, counted_activity, summarise
 
@@ -89,12 +91,15 @@ def stale_derived(view: View) -> Iterator[str]:
     if _differ(view, indexed, listed):
         yield "the search index doesn't match its list of chunks"
     count = wrong = 0
+    of_records = chunks.c.id < first_of_tier(EXTRA_TIER)
     for _, _, searchable, owners in _searchable(view):
         expected = {(owners[each.owner], *each.values) for each in searchable}
-        stored = select(chunks.c.owner_id, chunks.c.start, chunks.c.tool_call, chunks.c.kind, chunks.c.at)
+        stored = select(chunks.c.owner_id, chunks.c.start, chunks.c.tool_call, chunks.c.kind, chunks.c.at).where(
+            of_records
+        )
         wrong += len(expected ^ set(map(tuple, view.all(stored.where(chunks.c.owner_id.in_(owners.values()))))))
         count += len(searchable)
-    if wrong or count != view.value(select(func.count()).select_from(chunks)):
+    if wrong or count != view.value(select(func.count()).select_from(chunks).where(of_records)):
         yield "the search index doesn't match the records"
     if _differ(view, counted_activity(true()), select(activity)):
         yield "the daily counts don't match the messages"
@@ -116,6 +121,7 @@ def rebuild_in(vault: Vault, transaction: Transaction) -> None:
     vault.backend.create_search(transaction.connection)
     for bot_id, session_ids, searchable, owners in _searchable(view):
         add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
+    index_extra_texts_again(transaction)
     summarise(transaction, view.values(select(sessions.c.id)), 0.0)
     transaction.execute(update(bots).values(seq=transaction.seq))
 

@@ -11,7 +11,7 @@ from hermarium.codec import dumps, plain
 from hermarium.model import Batch, Derived, File, Message, RowLinks, Session, ToolCall, Usage
 from hermarium.vault import schema
 from hermarium.vault.index.chunks import Chunk, chunks_of, rank_of
-from hermarium.vault.index.words import fold
+from hermarium.vault.index.words import fold, sender_words
 from hermarium.vault.storage.texts import Packer, in_blocks
 
 ColumnMap = Mapping[str, Callable[[Any], Any]]  # For each column, how to get its value from a record.
@@ -97,6 +97,7 @@ class Searchable(NamedTuple):
     rank: int
     values: tuple[Any, ...]  # start, tool_call, kind, at
     folded: str
+    hints: tuple[int, str | None]  # For ranking: the text's length, and its sender.
 
 
 class PackedBatch:
@@ -154,21 +155,23 @@ def _columns(packer: Packer, table: Table, column_map: ColumnMap, records: Seque
 
 def searchable_titles(sessions: Iterable[Session]) -> list[Searchable]:
     return [
-        _searchable(session.id, session.id, session.started_at, Chunk("title", None, 0, session.title))
+        searchable_chunk(session.id, session.id, session.started_at, Chunk("title", None, 0, session.title))
         for session in sessions
         if session.title
     ]
 
 
 def searchable_messages(messages: Iterable[Message]) -> list[Searchable]:
-    return [_searchable(each.id, each.session, each.at, chunk) for each in messages for chunk in chunks_of(each)]
+    return [searchable_chunk(each.id, each.session, each.at, chunk) for each in messages for chunk in chunks_of(each)]
 
 
 def searchable_files(files: Iterable[File]) -> list[Searchable]:
     shareable = (file for file in files if not file.withheld)
-    return [_searchable(file.id, file.session, file.at, Chunk("file", None, 0, file.name)) for file in shareable]
+    return [searchable_chunk(file.id, file.session, file.at, Chunk("file", None, 0, file.name)) for file in shareable]
 
 
-def _searchable(owner: str, session: str | None, at: float, chunk: Chunk) -> Searchable:
-    kind, tool_call, start, text = chunk
-    return Searchable(owner, session, rank_of(kind, at), (start, tool_call, kind, at), fold(text))
+def searchable_chunk(owner: str, session: str | None, at: float, chunk: Chunk) -> Searchable:
+    kind, tool_call, start, text, sender = chunk
+    folded = fold(text) + sender_words(sender) if sender else fold(text)
+    hints = len(folded), sender and plain(sender)
+    return Searchable(owner, session, rank_of(kind, at), (start, tool_call, kind, at), folded, hints)

@@ -18,13 +18,13 @@ from sqlalchemy import (
 )
 
 from hermarium.days import SLOT
-from hermarium.vault.index.chunks import COUNTER_BITS
+from hermarium.vault.index.chunks import COUNTER_BITS, CRON_TIER, SAID_TIER, in_tier, tier_of
 from hermarium.vault.schema import activity, chunks, messages, sessions
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.writing.packing import Searchable
 
-_CHUNK_COLUMNS = ("id", "bot_id", "owner_id", "session_id", "start", "tool_call", "kind", "at")
+_CHUNK_COLUMNS = ("id", "bot_id", "owner_id", "session_id", "start", "tool_call", "kind", "at", "length", "sender")
 _COUNTER = (1 << COUNTER_BITS) - 1
 
 
@@ -36,11 +36,18 @@ def add_to_search(
 ) -> None:
     """Each group pairs chunks with their owners' row ids."""
     counters = iter(transaction.new_ids(sum(len(searchable) for searchable, _ in groups)))
+    named = {session_ids.get(each.session) for searchable, _ in groups for each in searchable} - {None}
+    cron = {
+        row_id for row_id, channel in transaction.lookup(sessions.c.id, named, sessions.c.channel) if channel == "cron"
+    }
     rows, texts = [], []
     for searchable, owner_ids in groups:
-        for owner, session, rank, values, folded in searchable:
+        for owner, session, rank, values, folded, hints in searchable:
+            session_id = session_ids.get(session)
+            if session_id in cron and tier_of(rank) == SAID_TIER:
+                rank = in_tier(rank, CRON_TIER)
             chunk_id = rank | next(counters) & _COUNTER
-            rows.append((chunk_id, bot_id, owner_ids[owner], session_ids.get(session), *values))
+            rows.append((chunk_id, bot_id, owner_ids[owner], session_id, *values, *hints))
             texts.append((chunk_id, folded))
     if rows:
         transaction.insert(chunks, _CHUNK_COLUMNS, rows)
