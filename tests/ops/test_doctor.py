@@ -34,3 +34,15 @@ def test_no_hermes_and_a_vault_that_will_not_open_are_faults(hermarium):
     assert ("sources", "error") in faults(hermarium, 1)
     (hermarium.folder / "vault.db").write_bytes(b"rot" * 999)
     assert faults(hermarium, 1) == [("vault", "error")]
+
+
+def test_a_newer_hermes_and_a_wrapper_that_we_do_not_know_are_named_without_private_text(hermes, hermarium):
+    session = hermes.session()
+    for secret in ("Ana", "Rui", "Inês"):
+        hermes.turn(session, f"[Weather note for {secret}: it rains in Porto]\n\nHello", "Hi.")
+    hermes.turn(session, "[See the docs for this](https://example.org)", "Seen.")
+    hermes.database.execute("UPDATE schema_version SET version = 99")
+    hermarium.run("sync")
+    newer, wrapper = (each["message"] for each in hermarium.json("doctor") if each["area"] == "hermes")
+    assert "newer than 0.22" in newer
+    assert wrapper == "b-default: 3 recent messages begin with “[Weather note for…”, which Hermes may have added."

@@ -191,6 +191,8 @@ def test_captured_calls_stay_without_the_forgotten_words(hermes, hermarium, vaul
     talk.answer("Nothing.")
     hermarium.run("sync")
     assert traces(vault) == 0
-    with hermarium.app() as client:
-        calls = client.get(f"/api/sessions/{talk.session}/calls").json()
-    assert calls == []
+    assert [call["fidelity"] for turn in hermarium.json("trace", talk.session)["turns"] for call in turn["calls"]] == [
+        "exact"
+    ] * 2
+    sent = hermarium.json("trace", talk.session, "--call", 2, "--request")["messages"]
+    assert [each["content"].strip() for each in sent[2:]] == ["[forgotten]", "Noted.", "And now?"]

@@ -229,3 +229,18 @@ def test_a_running_server_notices_new_events_and_an_idle_sync_writes_nothing(hos
         before = client.get("/api/changes").json()["change"]
         assert hermarium.json("sync") == {"sessions": 0, "messages": 0, "files": 0, "errors": []}
         assert client.get("/api/changes").json()["change"] == before
+
+
+def test_an_event_whose_shared_text_has_gone_stops_nothing(hermes, host, hermarium):
+    talk = Talk(hermes, host)
+    talk.system = "Only the request has this. " * 2000
+    talk.say("Hello")
+    talk.answer("Hi.")
+    shared = list(hermarium.folder.glob("spool/*/shared/*"))
+    assert shared
+    for path in shared:
+        path.unlink()
+    [error] = hermarium.json("sync", status=1)["errors"]
+    assert "lost" in error["message"]
+    assert hermarium.json("sync")["errors"] == []
+    assert hermarium.said(talk.session) == ["Hello", "Hi."]

@@ -3,6 +3,8 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from unittest import mock
 
 import pytest
 
@@ -170,3 +172,11 @@ def test_what_was_forgotten_does_not_come_back_from_the_spool(hermes, host, chat
     host.call(chat, {"messages": [{"role": "user", "content": "a late note"}]})
     assert hermarium.json("sessions") == []
     assert not any(b"a late note" in path.read_bytes() for path in hermarium.folder.rglob("*") if path.is_file())
+
+
+def test_a_part_that_fails_is_reported_although_calls_are_still_captured(hermes, host, hermarium, chat):
+    with mock.patch.object(host.gateway, "_is_user_authorized", side_effect=AttributeError):
+        host.gateway.receive(time.time(), "Hello again")
+    host.call(chat, {"model": "any", "messages": []})
+    assert "AttributeError in _received" in hermarium.json("capture", "status", status=1)[0]["trouble"]
+    assert "fails on this Hermes" in hermarium.run("doctor", status=1).stdout

@@ -225,6 +225,25 @@ def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium,
     assert traced(hermarium, session["id"]) == received(model.main_requests)
 
 
+def test_each_delivery_of_a_rewritten_file_keeps_its_own_bytes(real, model, hermarium, home):
+    hermarium.run("capture", "install")
+    quote, versions = home / ".hermes/cache/documents/quote.txt", [b"first", b"second, and longer"]
+    model.script("quote", f"Here.\nMEDIA:{quote}")
+    quote.parent.mkdir(parents=True)
+    with Telegram() as phone, real.gateway(phone):
+        for count, version in enumerate(versions, 1):
+            quote.write_bytes(version)
+            phone.say(f"Send quote {count}")
+            eventually(lambda version=version: any(hermarium.folder.glob(f"spool/*/shared/{digest(version)}")))
+    [session] = hermarium.json("sessions")
+    messages = hermarium.json("show", session["id"])["messages"]
+    assert [file["sha256"] for each in messages for file in each["files"]] == list(map(digest, versions))
+
+
+def digest(data):
+    return hashlib.sha256(data).hexdigest()
+
+
 def test_a_background_review_is_traced_as_a_side_job(real, model, hermarium):
     real.configure(memory={"memory_enabled": True, "nudge_interval": 1}, platform_toolsets={"cli": ["memory"]})
     hermarium.run("capture", "install")

@@ -36,7 +36,7 @@ def sources_in(home):
     aider = {"enabled": True, "project_dirs": list(home.glob("projé *"))}
     return switched_on | {
         "aider": aider,
-        "generic": [{"name": "scribe", "path": home / "scribé logs", "enabled": False}],
+        "generic": [{"name": "scribe", "path": home / "scribé logs"}],
     }
 
 
@@ -44,6 +44,7 @@ def sources_in(home):
 def laptop(old, home):
     """Its sources have gone."""
     laptop = Hermarium(old / "laptop")
+    (home / "scribé logs").mkdir(exist_ok=True)
     laptop.configure(sources=sources_in(home))
     return laptop
 

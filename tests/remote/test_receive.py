@@ -104,6 +104,6 @@ def test_what_is_accepted_can_be_shown(request, hub, engine):
     calls += [calls[0] | {"id": "2", "details": "[]", "response": "none"}, calls[0] | {"id": "3", "details": "?"}]
     with hub.app() as owner:
         bot = deliver(owner, bot=BOT | {"name": name}, events=[EVENT], records={"calls": calls}).json()["bot"]
-        session = f"/bots/{bot}/sessions/chat-1"
-        for page in ("/", f"/bots/{bot}", session, f"{session}/trace", "/usage", "/api/sessions/chat-1/calls"):
+        pages = [f"/apps/bots/{bot}{page}" for page in ("", "/sessions/chat-1", "/trace/chat-1")]
+        for page in ("/", *pages, "/trace/chat-1", *(f"/api/trace/chat-1/calls/{number}" for number in (1, 2, 3))):
             assert owner.get(page).status_code == 200, page

@@ -31,6 +31,7 @@ class MockHost:
         self._modules = {
             "hermes_constants": constants,
             "gateway.platforms.base": SimpleNamespace(BasePlatformAdapter=type(self.gateway.adapter)),
+            "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self.gateway),
             "hermes_cli.plugins": SimpleNamespace(VALID_HOOKS=HOOKS),
             "hermes_cli.config": SimpleNamespace(read_raw_config=lambda: read_yaml(self.profile.get() / "config.yaml")),
         }

@@ -4,7 +4,7 @@
         session = hermes.chat("Hello").session
         hermes.chat("And again", resume=session)
 
-Hermes is installed once, under `.cache/`. Set TEST_HERMES_ENV to use a ready virtual environment instead.
+Hermes is installed once, under `.cache/`. Set TEST_HERMES to the program or environment of another.
 """
 
 import functools
@@ -51,8 +51,8 @@ _QUIET = {
 def programs():
     """The folder with Hermes' `hermes` and `python`, installed if need be."""
     scripts = "Scripts" if os.name == "nt" else "bin"
-    if ready := _REAL_ENVIRONMENT.get("TEST_HERMES_ENV"):
-        return Path(ready, scripts)
+    if ready := _REAL_ENVIRONMENT.get("TEST_HERMES"):
+        return Path(ready).parent if Path(ready).is_file() else Path(ready, scripts)
     folder = _CACHE / f"hermes-{VERSION}"
     receipt, wanted = folder / "installed.txt", "\n".join(REQUIREMENTS)
     _CACHE.mkdir(exist_ok=True)
@@ -123,7 +123,7 @@ class RealHermes:
             **proxies,
             **{name.upper(): value for name, value in proxies.items()},
             "PATH": os.pathsep.join([str(programs()), os.defpath]),
-            "HOME": str(self.home),
+            "HOME": str(self.home / "tmp"),  # Under pytest, Hermes 0.22 takes ~/.hermes for a real one, and refuses it.
             "TMPDIR": str(self.home / "tmp"),
             "HERMES_HOME": str(self.root),
             "HERMES_DISABLE_LAZY_INSTALLS": "1",

@@ -171,3 +171,17 @@ def test_nothing_is_taken_from_a_backup_and_it_hides_the_token_that_opens_it(her
     assert not any(token.encode() in path.read_bytes() for path in backup.rglob("*") if path.is_file())
     with Hermarium(backup).app(token) as client:
         assert client.get("/api/bots").status_code == 200
+
+
+@pytest.mark.parametrize("sync_between", [True, False])
+def test_a_file_that_is_rewritten_and_sent_again_never_shows_the_wrong_version(hermes, hermarium, sync_between):
+    session = hermes.session("telegram")
+    for content in (b"first", b"second, and longer"):
+        hermes.now += 600
+        path = hermes.cache("documents", "quote.txt", content)
+        hermes.turn(session, "The quote, please", f"Here.\nMEDIA:{path}")
+        if sync_between:
+            hermarium.run("sync")
+    first, second = (file for each in hermarium.json("show", session)["messages"] for file in each["files"])
+    assert (first["size"], bool(first["missing"])) == ((5, False) if sync_between else (None, True))
+    assert second["size"] == 18

@@ -1,5 +1,7 @@
 """A bot is known by its sessions, wherever its home is."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.commands import eventually
@@ -18,10 +20,8 @@ def bot(profile):
 
 
 def histories(hermarium):
-    bots = hermarium.json("bots")
-    return {
-        bot["profile"]: [each["text"] for each in hermarium.json("export", bot["profile"])["messages"]] for bot in bots
-    }
+    names = (Path(bot["home"]).name for bot in hermarium.json("bots"))
+    return {name: [each["text"] for each in hermarium.json("export", name)["messages"]] for name in names}
 
 
 def test_a_renamed_profile_keeps_its_history_when_a_new_one_takes_its_name(bot, hermarium):

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -12,7 +12,10 @@ from hermarium import harnesses, llm
 from hermarium.bridge.connections import check_connections
 from hermarium.days import DAY
 from hermarium.errors import HermariumError
+from hermarium.harnesses.hermes import homes
+from hermarium.harnesses.hermes.store import Store
 from hermarium.harnesses.source import source_errors
+from hermarium.ops.hermes_changes import ITS_SCHEMA, NEWEST_TRIED, unknown_wrappers
 from hermarium.redact import mask
 from hermarium.remote.status import last_push, pushes_by_hand
 from hermarium.sync import last_synced
@@ -22,6 +25,7 @@ from hermarium.vault.queries.bots import all_bots, problems_by_bot
 from hermarium.vault.queries.kept import withheld_files
 
 Status = Literal["ok", "warning", "error"]
+_MEND = "Mend it, then `hermarium sync`."
 _LITTLE_ROOM = 500_000_000
 
 
@@ -38,7 +42,7 @@ def examine() -> list[Finding]:
     except (HermariumError, OSError) as error:
         return [Finding("vault", "error", mask(str(error)), "Mend the setting or the database that it names.")]
     with vault:
-        areas = (_vault, _withheld, _sources, _last_sync, _pushes, _capture, _model, _connections)
+        areas = (_vault, _withheld, _sources, _hermes, _last_sync, _pushes, _capture, _model, _connections)
         findings = [finding for area in areas for finding in area(vault)]
     return [Finding(each.area, each.status, mask(each.message), each.remedy) for each in findings]
 
@@ -75,12 +79,27 @@ def _sources(vault: Vault) -> Iterator[Finding]:
         bots, problems = all_bots(view), problems_by_bot(view)
     for bot in bots:
         for problem in problems.get(bot.row_id, []) if bot.home not in failing else []:
-            yield Finding("sources", "error", f"{problem.source}: {problem.message}", "Mend it, then `hermarium sync`.")
+            yield Finding("sources", "error", f"{problem.source}: {problem.message}", _MEND)
     places, mistyped = harnesses.places_tried(vault.settings), harnesses.missing_places(vault.settings)
-    yield from (Finding("sources", "error", f"{each.source}: {each.message}") for each in mistyped)
+    yield from (Finding("sources", "error", f"{each.source}: {each.message}", _MEND) for each in mistyped)
     if places and not (sources or mistyped):
         message = f"No source was found in {', '.join(map(str, places))}."
         yield Finding("sources", "warning" if bots else "error", message, "Set HERMES_HOME to Hermes' folder.")
+
+
+def _hermes(vault: Vault) -> Iterator[Finding]:
+    for source in homes.profiles(vault.settings) if vault.settings.sources.hermes.enabled else ():
+        with suppress(HermariumError), source_errors(), closing(Store(source.database)) as store:  # Told above.
+            if store.schema_version() > ITS_SCHEMA:
+                message = f"{source.home} is from a Hermes newer than {NEWEST_TRIED}, the newest that we have run."
+                remedy = "Its rows are kept whole, so an upgrade of Hermarium can mend whatever is misread."
+                yield Finding("hermes", "warning", message, remedy)
+    with vault.read(OWNER) as view:
+        for bot in (each for each in all_bots(view) if each.harness == "hermes"):
+            for opening, count in unknown_wrappers(view, bot.row_id).most_common(5):
+                message = f"{bot.id}: {count:,} recent messages begin with “[{opening}…”, which Hermes may have added."
+                remedy = "If nobody typed that, report these first words and `hermes --version`, and none of the rest."
+                yield Finding("hermes", "warning", message, remedy)
 
 
 def _last_sync(vault: Vault) -> Iterator[Finding]:

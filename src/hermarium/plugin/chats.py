@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -46,28 +47,29 @@ class ChatRecorder:
     @contained
     def watch_new_adapters(self) -> None:
         """So that a delivery is seen even before anybody has written to the bot."""
-        if not (base := getattr(sys.modules.get("gateway.platforms.base"), "BasePlatformAdapter", None)):
-            return
+        if not any(name.startswith("gateway.run") for name in sys.modules) and "gateway" not in sys.argv:
+            return  # A terminal has no adapters, and importing them is slow.
+        base = import_module("gateway.platforms.base").BasePlatformAdapter
         set_handler = base.set_message_handler
 
         @functools.wraps(set_handler)
-        def set_and_watch(adapter: Any, handler: Any, *more: Any, **keywords: Any) -> Any:
-            self._watch(adapter, getattr(handler, "__self__", None))
-            return set_handler(adapter, handler, *more, **keywords)
+        def set_and_watch(adapter: Any, *arguments: Any, **keywords: Any) -> Any:
+            self._watch(adapter)
+            return set_handler(adapter, *arguments, **keywords)
 
         base.set_message_handler = set_and_watch
 
     @contained
     def dispatching(self, event: Any, gateway: Any, **_: Any) -> None:
-        adapter = gateway._adapter_for_source(event.source)
-        if not vars(adapter).get("_hermarium_watched"):
-            self._watch(adapter, gateway)
+        adapter_for = getattr(gateway, "_delivery_adapter_for", None) or gateway._adapter_for_source  # Until 0.19.
+        self._watch(adapter := adapter_for(event.source))
         self._received(adapter, gateway, event)
 
     @contained
-    def _watch(self, adapter: Any, gateway: Any) -> None:
-        if gateway is None or vars(adapter).get("_hermarium_watched"):
+    def _watch(self, adapter: Any) -> None:
+        if vars(adapter).get("_hermarium_watched"):
             return
+        gateway = import_module("gateway.run")._gateway_runner_ref()
         adapter._hermarium_watched = True
         for name in ("handle_message", *_TEXT_DELIVERIES, *_FILE_DELIVERIES):
             if inspect.iscoroutinefunction(method := getattr(adapter, name, None)):

@@ -13,6 +13,7 @@ from .spool import DEFAULT_CAP_MB, Spool, folder_for
 
 NAME = "hermarium-capture"
 POINTER = "hermarium.json"  # Beside the installed plugin: where the spools are, and which files may be copied.
+FAULT = "A part of the plugin fails on this Hermes"
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def contained(callback: Callable[P, T]) -> Callable[P, T | None]:
             return callback(*arguments, **keywords)
         except Exception as error:
             # The text of an error may quote a transcript, so only its kind is told.
-            cause = f"{type(error).__name__} in {callback.__name__}"
+            cause = f"{FAULT} ({type(error).__name__} in {callback.__name__})"
             if cause not in _logged:
                 _logged.add(cause)
                 _log.warning("Hermarium could not capture: %s", cause)

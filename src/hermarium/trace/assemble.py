@@ -5,10 +5,8 @@ from bisect import bisect_right
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping, Sequence
 
-import msgspec
-
 from hermarium.derive.alignment.matching import without_calls
-from hermarium.sync.capture.calls import Details
+from hermarium.sync.capture.calls import details_of
 from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, child_of
 from hermarium.trace.reconstruct import turns_of
 from hermarium.vault import View
@@ -57,7 +55,7 @@ def _assembled(view: View, session: StoredSession) -> Outline:
 def _captured_steps(view: View, session: StoredSession) -> list[Step]:
     by_call = defaultdict[int, list[Attempt]](list)
     for call in records.calls_of(view, session.row_id, session.id):
-        details = msgspec.json.decode(call.details, type=Details)
+        details = details_of(call)
         by_call[details.call].append(Attempt(call, details))
     stubs = traces.part_stubs(view, session) if by_call else {}
     nodes: dict[str | None, Node | None] = {None: None}

@@ -1,12 +1,14 @@
 """Sets capture up for this machine's Hermes profiles, and says whether it works."""
 
 import shutil
+import time
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from hermarium.days import DAY
 from hermarium.errors import BadRequest, HermariumError
 from hermarium.harnesses.hermes import capture_plugin, homes
 from hermarium.harnesses.hermes.spool import SpoolReader, spools_in
@@ -127,6 +129,10 @@ def _inspect(status: CaptureStatus, vault: Vault, home: Path) -> State:
         status.trouble = "The disk is full"  # On some file systems the plugin can't even say so.
         return "stopped"
     if trouble and not (captured and captured.at > trouble.at):
+        return "stopped"
+    # Its other parts may go on capturing, which is no sign that the fault has passed.
+    since = max(capture_plugin.installed_at(home), time.time() - DAY)
+    if trouble and trouble.text.startswith(host.FAULT) and trouble.at > since:
         return "stopped"
     return (
         "on" if any(mark and mark.at >= capture_plugin.installed_at(home) for mark in (captured, loaded)) else "waiting"

@@ -1,6 +1,7 @@
 """Fetches the text behind an outline's nodes, in the shape in which it was sent."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -46,7 +47,7 @@ class Contents:
 
     def load_values(self, ids: Iterable[str | None]) -> None:
         found = traces.part_texts(self._view, self._session, (id for id in ids if id and id not in self._values))
-        shells = {id: loads(text) for id, text in found.items()}
+        shells = {id: shell for id, text in found.items() if (shell := _shell_in(text))}
         self._load_texts(id for shell in shells.values() for id in parts.texts_needed(shell))
         self._values |= {id: parts.filled(shell, self._text) for id, shell in shells.items()}
 
@@ -163,3 +164,10 @@ class Contents:
     def _blob(self, sha256: str) -> bytes | None:
         kept = traces.has_blob(self._view, self._session.bot_id, sha256)
         return b"".join(self._view.vault.blobs.read(sha256)) if kept else None
+
+
+def _shell_in(text: str) -> list[Any] | None:
+    """A gateway may deliver any text as a part."""
+    with suppress(ValueError):
+        return shell if isinstance(shell := loads(text), list) else None
+    return None

@@ -71,7 +71,7 @@ def test_a_gateway_chat_with_files_compression_a_retry_and_a_reset(home, hermari
             model.script(text, reply)
             send(text)
             phone.delivered(reply[:9])
-            said.extend([text, reply])
+            said.extend([text, reply.partition("\nMEDIA:")[0]])
             hermarium.run("sync")
 
         with hermes.gateway(phone):

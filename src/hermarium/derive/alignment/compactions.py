@@ -85,7 +85,7 @@ def _likeliest_run(upcoming: Upcoming, offset: int, context: Sequence[Item], fir
 
 def _is_chance(upcoming: Upcoming, offset: int, run: Run) -> bool:
     """A short run from the middle of a context, in a burst that goes on with words that we never saw."""
-    if not run.steps or len(run.steps) > 2 or run.same_times:
+    if not run.steps or len(run.steps) > 2 or run.same_times or run.ends_at_a_retry:
         return False
     last = offset + len(run.steps) - 1
     return upcoming.is_in_burst(last) and upcoming[last + 1].kind != "notice"

@@ -41,6 +41,7 @@ class Run(Struct):
     start: int
     slowest: float = 0.0
     jumps: int = 0
+    ends_at_a_retry: bool = False
 
     @property
     def end(self) -> int:
@@ -153,6 +154,7 @@ def follow(
     run.keep(len(run.steps))
     if run.steps and _was_asked_again(upcoming, offset + len(run.steps) - 1, context, run.steps[-1]):
         run.keep(len(run.steps) - 1)
+        run.ends_at_a_retry = True
     return run
 
 

@@ -64,6 +64,9 @@ class Store:
         self._select_times = f"SELECT id, {at} FROM messages"
         self._counts = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
 
+    def schema_version(self) -> int:
+        return int(self._database.all("SELECT max(version) FROM schema_version")[0][0] or 0)
+
     def all_counts(self) -> dict[str, RowCounts]:
         query = f"SELECT session_id, {self._counts} FROM messages WHERE session_id > ? GROUP BY 1 ORDER BY 1 LIMIT 500"
         all_counts, after = {}, ""

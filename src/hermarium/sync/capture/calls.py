@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from hermarium.codec import dumps, loads, plain, to_text
@@ -40,7 +41,18 @@ class Details(Struct, array_like=True):
     error: dict[str, str] | None = None
 
 
-def add_calls(view: View, bot_id: int, spool: SpoolReader, events: Sequence[CallEvent], batch: Batch) -> None:
+def details_of(call: Call) -> Details:
+    """A gateway may deliver a call with none of ours. It is then a call of its own, whose request is lacking."""
+    try:
+        return msgspec.json.decode(call.details, type=Details)
+    except ValueError:
+        own = signature(False, call.id)
+        return Details(RequestParts("lacking"), own, own, call.usage.model if call.usage else "", exact=False)
+
+
+def add_calls(view: View, bot_id: int, spool: SpoolReader, events: Sequence[CallEvent], batch: Batch) -> list[str]:
+    """Returns the sessions that have lost a part of a request."""
+    partial = []
     by_session = defaultdict[str, list[CallEvent]](list)
     for event in events:
         by_session[plain(event.session)].append(event)
@@ -53,9 +65,11 @@ def add_calls(view: View, bot_id: int, spool: SpoolReader, events: Sequence[Call
         texts = {id: text for id, part in spooled.items() if (text := _text_of(view, spool, part)) is not None}
         batch.parts += [Part(session, id, spooled[id].parent, text) for id, text in texts.items()]
         batch.calls += [_call(session, event, texts) for event in {event.id: event for event in own}.values()]
+        partial += [session] * (len(texts) < len(spooled))
         needed = _referred_to(own, spooled, texts) - texts.keys()
         if needed - (captured.stored_parts(view, stored[session], needed) if session in stored else set()):
             spool.ask_again(own[0].session)  # The vault was restored or replaced while Hermes ran.
+    return partial
 
 
 def _text_of(view: View, spool: SpoolReader, part: SpooledPart) -> str | None:

@@ -68,7 +68,8 @@ class Drain:
         with self._vault.read(OWNER) as view:
             chats = ChatMerge(view, self._bot_id, self._spool, batch)
             chats.add([event for event in events if isinstance(event, ChatEvent)])
-            add_calls(view, self._bot_id, self._spool, calls, batch)
+            for session in add_calls(view, self._bot_id, self._spool, calls, batch):
+                self.events.append(Problem(f"session {session}", "The spool has lost a part of a captured request."))
         self._commit(batch, chats)
 
     def _retract_repeated(self) -> None:

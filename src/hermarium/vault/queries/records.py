@@ -141,3 +141,10 @@ def calls_of(view: View, session_id: int, session: str, *conditions: ColumnEleme
         )
         for row in found
     ]
+
+
+def latest_words_of_people(view: View, bot_id: int, limit: int) -> list[str]:
+    messages = view.messages
+    said = select(messages.c.text).where(messages.c.bot_id == bot_id, messages.c.role == "human")
+    found = view.values(said.order_by(messages.c.at.desc()).limit(limit))
+    return list(map(view.unpacker(found).text, found))
