@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.commands import bearer
 from tests.support.homes import a_bit_of_everything
+from tests.support.mock_host import MockHost
 
 CHECKOUT = Path(__file__).parents[1]
 REAL_ENVIRONMENT = dict(os.environ)  # Before a test swaps HOME: uv needs its own configuration.
@@ -29,6 +30,10 @@ def test_an_installed_copy_syncs_a_home_and_serves_it(hermes, tmp_path, origin):
     uv("pip", "install", "--python", tmp_path / "installed", "--constraint", CHECKOUT / "constraints.txt", package)
     command = next((tmp_path / "installed").glob("*/hermarium*"))
     assert json.loads(subprocess.check_output([command, "sync", "--json"], cwd=tmp_path))["sessions"] == 3
+    subprocess.run([command, "capture", "install"], cwd=tmp_path, check=True)
+    with MockHost(hermes.home) as host:
+        host.gateway.receive(hermes.now, "Captured by the installed plugin")
+    assert json.loads(subprocess.check_output([command, "search", "installed plugin", "--json"], cwd=tmp_path))
     arguments = [command, "serve", "--no-browser", "--port", "0", "--json"]
     with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE) as server:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from hermarium.cli import main
 from hermarium.settings import Section
@@ -74,3 +75,9 @@ def test_the_default_list_is_recent_chats_with_cron_a_flag_away(hermes, hermariu
             hermes.turn(hermes.session(source), "Hello", "Hi.")
     assert [session["channel"] for session in hermarium.json("sessions")] == ["cli"] * 50
     assert len(hermarium.json("sessions", "--all")) == 160
+
+
+def test_a_shell_can_complete_commands(hermarium):
+    assert "_HERMARIUM_COMPLETE=zsh_complete" in hermarium.run("completion", "zsh").stdout
+    asked = {"_HERMARIUM_COMPLETE": "bash_complete", "COMP_WORDS": "hermarium sec", "COMP_CWORD": "1"}
+    assert CliRunner().invoke(main, env=asked, prog_name="hermarium").stdout == "plain,secrets\n"

@@ -150,8 +150,9 @@ def test_each_compression_within_a_turn_is_traced_and_marked(real, model, hermar
     real.chat("Please count")
 
     sessions = [each["id"] for each in sorted(hermarium.json("sessions"), key=lambda each: each["started_at"])]
-    assert [body for session in sessions for body in traced(hermarium, session)] == received(model.main_requests)
-    calls = [call for session in sessions for call in calls_of(hermarium, session)]
+    bodies = [body for session in sessions for body in traced(hermarium, session)]
+    assert [body for body in bodies if "tools" in body] == received(model.main_requests)
+    calls = [call for session in sessions for call in calls_of(hermarium, session) if call["purpose"] == "main"]
     assert [place for place, call in enumerate(calls, 1) if call["compacted"]] == [8, 15]
     assert all(call["message"] for call in calls)
 
@@ -197,7 +198,7 @@ def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium,
         phone.delivered("report.txt")
         phone.say("let me in", user=7)
         phone.say("/status")
-        phone.delivered("Gateway Status")
+        status = phone.delivered("tatus").text
         phone.say("think hard")
         assert busy.reached.wait(60)
         phone.delivered("echo pondering")
@@ -220,7 +221,7 @@ def test_a_gateways_messages_and_files_outlive_its_cache(real, model, hermarium,
     assert hermarium.json("bots")[0]["files"] == 2
     humans = [each["text"] for each in messages if each["role"] == "human"]
     assert sorted(humans) == ["/status", "meanwhile", "read this", "think hard"]
-    for words in ("Here it is.", "Gateway Status", "echo pondering", "Heard you."):
+    for words in ("Here it is.", status.partition("\n")[0].strip("📊* "), "echo pondering", "Heard you."):
         assert sum(words in each["text"] for each in messages) == 1, words
     assert traced(hermarium, session["id"]) == received(model.main_requests)
 

@@ -123,11 +123,12 @@ class RealHermes:
             **proxies,
             **{name.upper(): value for name, value in proxies.items()},
             "PATH": os.pathsep.join([str(programs()), os.defpath]),
-            "HOME": str(self.home / "tmp"),  # Under pytest, Hermes 0.22 takes ~/.hermes for a real one, and refuses it.
+            "HOME": str(self.home.parent),  # Under pytest, Hermes 0.22 takes ~/.hermes for a real one, and refuses it.
             "TMPDIR": str(self.home / "tmp"),
             "HERMES_HOME": str(self.root),
             "HERMES_DISABLE_LAZY_INSTALLS": "1",
             "HERMES_SKIP_NODE_BOOTSTRAP": "1",
+            "HERMES_STREAM_RETRIES": "0",  # These are made below any hook.
             "LANG": "C.UTF-8",
             "TERM": "dumb",
             "TZ": "UTC",

@@ -4,28 +4,28 @@ from importlib import import_module
 
 import click
 
-_FAMILIES = {
-    "serving": "serve demo",
-    "sync": "sync",
-    "history": "bots sessions show search",
-    "export": "export",
-    "usage": "usage",
-    "watch": "jobs memory alerts",
-    "trace": "trace capture",
-    "discover": "discover",
-    "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",
-    "connect": "connect",
-    "mcp": "mcp",
-    "recall": "recall",
-    "remote": "push fetch token",
-    "ops": "doctor check secrets forget backup load service",
+# For each job, the modules that hold its commands.
+_JOBS = {
+    "Start here": {"serving": "serve demo", "sync": "sync", "discover": "discover"},
+    "Read the history": {"history": "bots sessions show search", "export": "export"},
+    "Watch the bots": {"usage": "usage", "watch": "jobs memory alerts", "trace": "trace capture"},
+    "Tidy Hermes": {"tidy": "cluster compact rename-titles dream revive restore purge-archive skill"},
+    "Connect agents": {"connect": "connect", "mcp": "mcp", "recall": "recall"},
+    "Gather many machines": {"remote": "push fetch token"},
+    "Look after the vault": {"ops": "doctor check secrets forget backup load service", "completion": "completion"},
 }
-_MODULE_OF = {command: family for family, commands in _FAMILIES.items() for command in commands.split()}
+_MODULE_OF = {name: module for job in _JOBS.values() for module, names in job.items() for name in names.split()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, modules in _JOBS.items():
+            commands = (self.get_command(ctx, name) for names in modules.values() for name in names.split())
+            with formatter.section(job):
+                formatter.write_dl([(each.name or "", each.get_short_help_str(200)) for each in commands if each])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULE_OF:
@@ -38,7 +38,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="hermarium")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Keep, show, trace and tidy what your Hermes bots said. With no command, it serves the app.
+    """Keep, search, watch and tidy what your Hermes bots said. With no command, it serves the app.
 
     Example: hermarium search "warehouse lease"
     """

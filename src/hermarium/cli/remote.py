@@ -78,7 +78,7 @@ def _described(done: pushing.Pushed) -> str:
 
 @click.group()
 def token() -> None:
-    """Tokens that may only read some bots, or only push.
+    """Manage the tokens that may only read some bots or only push, and the signed-in browsers.
 
     Example: hermarium token create ana --bot piccolo
     """

@@ -122,7 +122,7 @@ def main(count, seed, fixture=None):
     for surface in ("terminal", "gateway"):
         for in_place in (True, False):
             with tempfile.TemporaryDirectory() as folder:
-                recorded.append(record(Path(folder), int(count), chance, surface, in_place))
+                recorded.append(record(Path(folder, "home"), int(count), chance, surface, in_place))
                 if fixture:
                     text = json.dumps(recorded).replace(tempfile.gettempdir(), "/scratch")
                     Path(fixture).write_bytes(lzma.compress(text.encode()))
