@@ -5,7 +5,7 @@ from tests.support.scripted_serve import TOKEN, ScriptedServe
 
 @pytest.fixture
 def scripted(hermarium):
-    """The stand-in for 0.22, which `hermarium` is connected to."""
+    """A scripted server, which `hermarium` is connected to."""
     with ScriptedServe() as server:
         hermarium.run("connect", server.url, "--token-stdin", "--name", "vps", stdin=TOKEN)
         yield server

@@ -1,4 +1,4 @@
-"""What differs in 0.22, and what real Hermes can't be made to do on cue."""
+"""What real Hermes can't be made to do on cue."""
 
 import json
 
@@ -35,41 +35,6 @@ def gated(scripted, reply="At last."):
     return gate
 
 
-def test_an_approval_stays_open_unanswered_and_a_new_process_learns_of_it(hermarium, scripted):
-    gate = Gate()
-
-    async def script(runtime, text):
-        call = runtime.call("terminal", '{"command": "rm -r /srv"}')
-        await runtime.ask("approval", gate, command=f"rm -r /srv # {TOKEN}", description="delete in root path")
-        runtime.store("tool", '{"exit_code": 0}', tool_call_id=call)
-        return "Deleted."
-
-    scripted.script = script
-    with agent_of(hermarium) as agent:
-        first = agent.send("Clean up")
-    with agent_of(hermarium) as agent:
-        for waiting in (first, agent.send(request_id=first["request_id"])):
-            assert waiting["status"] == "awaiting_approval"
-            assert waiting["asking"] == "delete in root path: rm -r /srv # [REDACTED]"
-        gate.opened.set()
-        assert agent.send(request_id=first["request_id"])["reply"] == "Deleted."
-    assert all("method" in call and "respond" not in call["method"] for call in scripted.calls)
-
-
-def test_an_approval_that_is_denied_at_once_is_reported(desk, scripted):
-    async def script(runtime, text):
-        runtime.store("tool", '{"error": "BLOCKED: denied"}', tool_call_id=runtime.call("terminal", "{}"))
-        return "I may not."
-
-    scripted.script = script
-    outcome = send(desk, "Clean up")
-    assert (outcome.reply, outcome.tools[0].status, outcome.tools[0].error) == (
-        "I may not.",
-        "failed",
-        "BLOCKED: denied",
-    )
-
-
 def test_no_wait_outlasts_the_limit_and_a_repeated_send_runs_one_turn(desk, scripted, monkeypatch):
     monkeypatch.setattr(sending, "LONGEST_WAIT", 1.0)
     gate = gated(scripted)
@@ -79,20 +44,6 @@ def test_no_wait_outlasts_the_limit_and_a_repeated_send_runs_one_turn(desk, scri
     gate.opened.set()
     assert eventually(lambda: send(desk, request_id=first.request_id).reply) == "At last."
     assert len(scripted.methods("prompt.submit")) == 1
-
-
-def test_a_retry_gets_the_reply_that_came_after_the_client_gave_up(hermarium, scripted):
-    gate = gated(scripted)
-    with agent_of(hermarium) as agent:
-        abandoned = agent.begin("send", text="Think hard")
-        assert gate.reached.wait(60)
-        abandoned.cancel()
-        agent.text("conversations")
-        gate.opened.set()
-        eventually(lambda: not scripted.sockets)
-        assert agent.send("Think hard")["reply"] == "At last."
-        other = agent.send("Something else", request_id=agent.send("Next")["request_id"])
-    assert "nothing is sent" in other["note"] and len(scripted.methods("prompt.submit")) == 2
 
 
 def test_a_message_that_lost_the_race_gets_its_own_reply_and_not_the_running_turns(desk, scripted):
@@ -197,14 +148,3 @@ def test_secrets_and_recall_from_the_server_never_reach_the_agent(desk, scripted
     for result in (repr(send(desk, "Hello")), desk.read(None, 100)):
         assert "[REDACTED]" in result and "more characters" in result and len(result) < 25_000
         assert not any(part in result for part in ("sk-A1", TOKEN[:7], "private fact", "hunter"))
-
-
-def test_looking_changes_nothing(desk, scripted, hermarium):
-    def files():
-        return {path: path.read_bytes() for path in hermarium.folder.rglob("*") if path.is_file()}
-
-    scripted.add("thread", source="telegram", title="On the phone")
-    eventually(lambda: scripted.calls)
-    before = files(), len(scripted.methods("client.capabilities"))
-    assert "Telegram thread: thread" in desk.conversations()
-    assert (files(), len(scripted.methods("client.capabilities"))) == before and len(scripted.sessions) == 1

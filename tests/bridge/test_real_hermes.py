@@ -2,17 +2,24 @@
 
 import json
 import secrets
+import threading
+from contextlib import closing
 from types import SimpleNamespace
 
 import httpx2
 import psutil
 import pytest
 
+from hermarium.bridge.access import Access
 from hermarium.bridge.connections import check_connections
+from hermarium.bridge.service import BridgeService
+from hermarium.harnesses.hermes.serve.channel import open_channel
+from hermarium.harnesses.hermes.serve.rest import Credential, Server
 from tests.support.commands import Hermarium, bearer, eventually
+from tests.support.hermes_apart import HermesApart
 from tests.support.mcp_client import agent_of
 from tests.support.model_server import Fail, Hold, ModelServer, Reply, Tool
-from tests.support.real_hermes import RealHermes
+from tests.support.scripted_serve import TOKEN, ScriptedServe
 from tests.support.telegram import Telegram
 
 
@@ -20,7 +27,7 @@ from tests.support.telegram import Telegram
 def real(tmp_path_factory):
     with (
         ModelServer() as model,
-        RealHermes(tmp_path_factory.mktemp("real"), model, approvals={"timeout": 6}) as hermes,
+        HermesApart(tmp_path_factory.mktemp("real"), model, approvals={"timeout": 6}) as hermes,
     ):
         hermes.configure("piccolo")
         with hermes.serve() as served, httpx2.Client(base_url=served.url, headers=bearer(served.token)) as rest:
@@ -69,6 +76,76 @@ def test_a_reply_comes_with_its_tools_and_a_new_process_reads_it_back(real, conn
         assert sent["conversation"] in agent.text("search", query="All three tools")
         again = agent.send(scripted(real, "Second."))
     assert (again["conversation"], again["reply"], again["tools"]) == (sent["conversation"], "Second.", [])
+
+
+def test_two_agents_in_one_folder_each_get_a_conversation_titled_with_their_goal(real, connected):
+    with agent_of(connected) as one, agent_of(connected) as other:
+        first = one.send("Hello", goal="Fix the login", wait_seconds=50)["conversation"]
+        assert other.send("Hello", goal="Write the docs")["conversation"] != first
+        assert one.send("Again")["conversation"] == first and "Agent · Fix the login" in one.text("read")
+        assert other.send("Taking over", goal="Fix the login")["conversation"] == first
+
+
+def test_a_cancelled_send_that_waits_for_an_idle_conversation_is_never_sent(real, connected):
+    waiting = threading.Event()
+
+    async def note(*_):
+        waiting.set()
+
+    with agent_of(connected) as agent:
+        running = agent.send(scripted(real, hold := Hold("Done.")), wait_seconds=0)
+        abandoned = agent.begin("send", progress=note, text="Never mind")
+        assert hold.reached.wait(60) and waiting.wait(60)
+        abandoned.cancel()
+        agent.text("conversations")
+        hold.release()
+        assert agent.send(request_id=running["request_id"])["reply"] == "Done."
+        assert agent.send(scripted(real, Reply("Next.", delay=1.5)))["reply"] == "Next."
+        assert "Never mind" not in agent.text("read")
+    assert not any("Never mind" in request.prompt for request in real.model.requests)
+
+
+def test_a_retry_gets_the_reply_that_came_after_the_client_gave_up(real, connected):
+    text = scripted(real, hold := Hold("At last."), "Asked twice.")
+    with agent_of(connected) as agent:
+        abandoned = agent.begin("send", text=text)
+        assert hold.reached.wait(60)
+        abandoned.cancel()
+        hold.release()
+        eventually(lambda: "At last." in agent.text("read"))
+        retried = agent.send(text)
+        other = agent.send("Something else", request_id=retried["request_id"])
+    assert retried["reply"] == "At last." and "nothing is sent" in other["note"]
+    assert len(rows(real, retried["conversation"])) == 2
+
+
+def test_looking_changes_nothing(real, connected):
+    def state():
+        return {path: path.read_bytes() for path in connected.folder.rglob("*") if path.is_file()}, session_count(real)
+
+    before = state()
+    assert "Signed in." in BridgeService(Access(folder=connected.folder), "test-agent").conversations()
+    assert state() == before
+
+
+def test_the_scripted_server_answers_with_no_field_that_the_real_one_lacks(real):
+    def fields(url, token):
+        with closing(Server(url, Credential(token=token))) as server, open_channel(server) as channel:
+            session = channel.create(f"Compared {secrets.token_hex(4)}")
+            assert channel.submit("Hello") is False
+            eventually(lambda: channel.listen(1) or channel.ending)
+            eventually(lambda: not channel.running(session))
+            record = httpx2.get(f"{url}/api/sessions/{session}", headers=bearer(token), trust_env=False).json()
+            return (
+                channel.ending,
+                [row["role"] for row in server.rows(session)[1]],
+                {*record, *server.rows(session)[1][1]},
+            )
+
+    with ScriptedServe() as server:
+        *told, names = fields(server.url, TOKEN)
+    *really_told, real_names = fields(real.served.url, real.served.token)
+    assert told == really_told and names <= real_names
 
 
 def test_a_send_during_a_running_turn_leaves_that_turn_whole(real, connected):
@@ -225,6 +302,7 @@ def test_the_telegram_thread_is_held_during_a_phone_turn_and_written_only_when_n
 def test_a_password_signs_in_refreshes_and_outlives_its_cookies(real, hermarium):
     password = "correct horse battery"
     account = {"HERMES_DASHBOARD_BASIC_AUTH_USERNAME": "ada", "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD": password}
+    account["HERMES_GATEWAY_LOCK_DIR"] = str(hermarium.folder.with_name("locks"))  # As if on another host.
     path = hermarium.folder / "bridge" / "connections.json"
 
     def cookies(replacement=None):
@@ -277,8 +355,23 @@ def test_a_local_connection_keeps_one_server_and_starts_it_only_to_send(real, tm
     eventually(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
+def test_our_server_lets_the_owners_start_and_still_sees_the_phones_turn(real, tmp_path):
+    with HermesApart(tmp_path / "other", real.model) as hermes, Telegram() as telegram:
+        hermarium = Hermarium(tmp_path / "data", **hermes.environment())
+        hermarium.run("connect", "--local")
+        try:
+            with hermes.serve() as theirs, hermes.gateway(telegram), agent_of(hermarium) as agent:
+                assert theirs.process.poll() is None
+                telegram.say(scripted(real, hold := Hold("For the phone.")))
+                assert hold.reached.wait(90)
+                assert agent.send("Not now", conversation="telegram", wait_seconds=0)["status"] == "held"
+                hold.release()
+        finally:
+            hermarium.run("connect", "--remove", "local")
+
+
 def test_hermes_as_the_client_is_not_offered_the_send_tool(real, connected, tmp_path):
     setup = json.loads(connected.run("mcp", "config", "generic").stdout)["mcpServers"]
-    with RealHermes(tmp_path / "client", real.model, mcp_servers=setup) as client:
+    with HermesApart(tmp_path / "client", real.model, mcp_servers=setup) as client:
         listed = client.run("mcp", "test", "hermarium").stdout
     assert "hermes_search" in listed and "hermes_send" not in listed

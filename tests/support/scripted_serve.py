@@ -1,4 +1,4 @@
-"""A stand-in for `hermes serve` 0.22, written from a description of its protocol. No real 0.22 was run.
+"""A `hermes serve` that loses races and fails on cue. A test holds its answers against those of the real one.
 
     with ScriptedServe() as server:
         server.script = async_function_of_a_turn
@@ -50,7 +50,7 @@ class Runtime:
 
     def __init__(self, server, id, **record):
         self.server, self.id, self.record = server, id, {"id": id, "source": "cli", "started_at": time.time()} | record
-        self.rows, self.clients, self.open_requests, self.turns = [], set(), [], []
+        self.rows, self.clients, self.turns = [], set(), []
         self.owned_elsewhere = False
 
     @property
@@ -71,16 +71,6 @@ class Runtime:
         for client in list(self.clients):
             with suppress(RuntimeError, WebSocketDisconnect):
                 await client.send_json({"jsonrpc": "2.0"} | frame)
-
-    async def ask(self, method, gate, **request):
-        """Withdrawn at once unless a client has said that it can show requests."""
-        if self.clients & self.server.capable:
-            frame = {"id": "srq-1", "method": method, "params": {"session_id": f"live-{self.id}"} | request}
-            self.open_requests = [frame]
-            await self.tell(**frame)
-            await gate.wait()
-            self.open_requests = []
-            await self.event("request.cancel", id="srq-1")
 
     async def event(self, type, **payload):
         await self.tell(method="event", params={"type": type, "session_id": f"live-{self.id}", "payload": payload})
@@ -105,7 +95,7 @@ class ScriptedServe:
     """`calls` holds each frame that a client sent."""
 
     def __init__(self):
-        self.sessions, self.calls, self.capable, self.sockets = {}, [], set(), set()
+        self.sessions, self.calls, self.sockets = {}, [], set()
         self.numbers = itertools.count(1)
         self.status = {"version": "unknown", "auth_required": False, "gateway_busy": False}
         self.before_submit = lambda runtime: None
@@ -201,13 +191,12 @@ class ScriptedServe:
         runtime = self.sessions.get(given.get("session_id", "").removeprefix("live-"))
         match method:
             case "client.capabilities":
-                self.capable.add(client)
                 return {"server_requests": ["approval", "clarify"]}
             case "session.active_list":
                 busy = [id for id, each in self.sessions.items() if each.running]
                 return {"sessions": [{"id": f"live-{id}", "session_key": id, "status": "working"} for id in busy]}
             case "session.events.since":
-                return {"open_requests": runtime.open_requests}
+                return {"open_requests": []}
             case "prompt.submit":
                 self.before_submit(runtime)
                 return runtime.submit(given["text"])

@@ -1,6 +1,6 @@
 // A page that was opened from a hit marks the hit's words, and brings the best place into view.
 
-const words = new URLSearchParams(location.search).getAll("mark").filter(Boolean);
+const words = new URLSearchParams(location.search).getAll("mark").filter((word) => /[\p{L}\p{N}\p{So}]/u.test(word));
 const within = document.querySelector("#thread .focused, #preview.open");
 const NEAR = 200; // Characters.
 
@@ -8,7 +8,9 @@ function pattern() {
   // An index word ends where letters do, except in scripts that have no spaces.
   const spaced = "[\\p{Script=Latin}\\p{Script=Cyrillic}\\p{Script=Greek}\\p{N}]";
   const [first, last] = [new RegExp(`^${spaced}`, "u"), new RegExp(`${spaced}$`, "u")];
-  const escaped = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
+  // What stood between a phrase's words may have been markup, or be an escape here.
+  const escaped = (word) =>
+    word.split(/[^\p{L}\p{N}\p{M}\p{So}]+/u).filter(Boolean).join("(?:[^\\p{L}\\p{N}]|\\\\[nt]){0,40}");
   const whole = (word) =>
     `${first.test(word) ? `(?:(?<!${spaced})|(?<=\\\\[nt]))` : ""}${escaped(word)}${last.test(word) ? `(?!${spaced})` : ""}`;
   return new RegExp(words.toSorted((a, b) => b.length - a.length).map(whole).join("|"), "giu");

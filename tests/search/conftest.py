@@ -1,0 +1,1 @@
+from tests.support.browser import browse, chromium  # noqa: F401
