@@ -100,7 +100,6 @@ bots = _table(
     *_optional(Text, "model", "provider", "name", "avatar", "options"),
     Column("derived_with", Text),  # The versions and options that its messages were derived with.
     *_optional(Text, "stamp", "home_stamp", "memo", "audited"),  # Where sync stands with the source.
-    Column("pushed", Text),  # Where the bot's own machine stands with pushing it here.
     *_required(Whole, "seq"),
 )
 
@@ -123,7 +122,7 @@ sessions = _table(
     *_optional(Text, "title", "seen_parent", "seen_relation", "chat_id", "chat_name", "chat_kind", "chat_thread"),
     *_optional(Text, "copies_from", "cwd", "model", "end_reason"),
     *_required(Double, "started_at"),
-    Column("ended_at", Double),
+    *_optional(Double, "ended_at", "read_at"),
     *_required(Boolean, "archived", "merged", "gone"),
     _flag("repeats"),
     *_optional(Packed, "fields", "hints"),
@@ -314,7 +313,7 @@ cron_runs = _table(
     *_required(Whole, "seq"),
     *_required(Text, "status"),
     Column("ended_at", Double),
-    Column("session", Text),
+    *_optional(Text, "session", "output_file"),
     *_optional(Packed, "error", "delivery_error", "output"),
     Index("cron_runs_by_session", "session"),
     sqlite_with_rowid=False,
@@ -336,7 +335,7 @@ health = _table(
     "state",
     _key("bot_id"),
     *_optional(Double, "up_since", "down_since", "refused_at"),
-    *_optional(Text, "refused_session", "refusal"),
+    *_optional(Text, "refused_session", "refusal", "trouble"),
 )
 
 # What people and the bot said in a session in one quarter of an hour. `replies` counts the bot's model calls.
@@ -351,16 +350,42 @@ activity = _table(
     sqlite_with_rowid=False,
 )
 
-# A piece of searchable text: see `chunks.py`. `owner_id` is a session, message or file; their ids never coincide.
+# A piece of searchable text: see `chunks.py`. `owner_id` is a row id of any table, since they never coincide.
 chunks = _table(
     "chunks",
     "derived",
     _id(),
     *_required(Whole, "bot_id", "owner_id", "start"),
-    *_optional(Whole, "session_id", "tool_call"),
+    *_optional(Whole, "session_id", "tool_call", "length"),
     *_required(Text, "kind"),
     *_required(Double, "at"),
+    Column("sender", Text),
     Index("chunks_by_owner", "owner_id"),
+)
+
+# Searchable text that is no message, such as a document's: see `extra_texts.py`. It goes when its owner is unindexed.
+extra_texts = _table(
+    "extra_texts",
+    "derived",
+    _key("owner_id"),
+    *_required(Whole, "bot_id"),
+    *_optional(Whole, "session_id"),
+    *_required(Text, "kind", "name"),
+    Column("page", Text),
+    *_required(Double, "at"),
+    *_required(Boolean, "owner_only"),
+    Column("text", Packed),
+)
+
+# What a message means, as the embeddings model `model` has it. `id` rises, so that a reader can catch up.
+embeddings = _table(
+    "embeddings",
+    "derived",
+    _id(),
+    *_required(Whole, "bot_id", "owner_id"),
+    *_required(Text, "model"),
+    *_required(LargeBinary, "vector"),
+    Index("embeddings_by_owner", "owner_id", unique=True),
 )
 
 # `session` (of `bot_id`) is an original that tidy merged into `merged` (of `merged_bot_id`).
@@ -384,7 +409,7 @@ tombstones = _table(
 
 dismissed_alerts = _table("dismissed_alerts", "owner", _key("alert", Text))
 
-# Blobs of forgotten files, until they have been deleted. An empty hash stands for texts alone.
+# Blobs of forgotten or replaced files, until they have been deleted. An empty hash stands for texts alone.
 unswept = _table("unswept", "state", _key("sha256", Text))
 
 tokens = _table(
@@ -409,7 +434,28 @@ devices = _table(
 )
 
 # The blobs that a pusher has shown it has. Knowing a hash must not be enough to claim another machine's file.
-uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text))
+uploads = _table("uploads", "state", _key("token", Text), _key("sha256", Text), Column("at", Double))
+
+# Blobs in which `check` found wrong bytes, until they are sent again.
+damaged_blobs = _table("damaged_blobs", "state", _key("sha256", Text))
+
+# The keys that other vaults push a bot under. A vault that is built anew gives the same bot another key.
+senders = _table(
+    "senders",
+    "owner",
+    _key("key", Text),
+    *_required(Whole, "bot_id"),
+    *_required(Text, "machine"),
+    Column("cursor", Text),
+)
+
+# The marks that this vault has put in a server's cursors. A cursor with any other mark is a copy's.
+push_marks = _table(
+    "push_marks", "state", _key("server", Text), _key("bot_id"), _key("mark", Text), *_required(Whole, "seq")
+)
+
+# The sessions and files that a server has yet to take whole. Every push tries them again.
+undelivered = _table("undelivered", "state", _key("server", Text), _key("bot_id"), _key("uid", Text))
 
 
 def packed_columns() -> list[Column[Any]]:

@@ -3,6 +3,7 @@
 import socket
 
 from hermarium.errors import HermariumError
+from hermarium.sync.enrichment.background import Enricher
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
 
@@ -23,14 +24,24 @@ def listen(host: str, port: int) -> socket.socket:
 def run(vault: Vault, listener: socket.socket) -> None:
     import uvicorn
 
+    from hermarium.watch.notifier import Notifier
     from hermarium.web.app import create_app
 
     follower = Follower(vault)
     app = create_app(vault, follower)
-    follower.start()
+    notifier = Notifier(vault, follower)
+    enricher = Enricher(vault, importing=lambda: follower.progress is not None)
+    for worker in (follower, notifier, enricher):
+        worker.start()
+    if vault.settings.push.url:
+        from hermarium.remote.follow import push_in_background
+
+        push_in_background(vault)
     # No access log: it would keep sign-in links and searches.
     config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=1)
     try:
         uvicorn.Server(config).run([listener])
     finally:
+        notifier.stop()
+        enricher.stop()
         follower.stop()
