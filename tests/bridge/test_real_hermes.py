@@ -196,12 +196,21 @@ def test_an_approval_is_reported_left_unanswered_and_its_refusal_told(real, conn
 
 
 def test_a_question_is_reported_with_its_choices(real, connected):
+    def clarify(request):
+        """From 0.22 the tool takes a list."""
+        question = {"question": "Which shop?", "choices": ["Porto", "Faro"]}
+        [tool] = [each["function"] for each in request.body["tools"] if each["function"]["name"] == "clarify"]
+        return Tool(
+            "clarify", **({"questions": [question]} if "questions" in tool["parameters"]["properties"] else question)
+        )
+
     with agent_of(connected) as agent:
-        asked = agent.send(scripted(real, Tool("clarify", question="Which shop?", choices=["Porto", "Faro"]), "Done."))
+        asked = agent.send(scripted(real, clarify, "Done."))
     with agent_of(connected) as agent:
         again = agent.send(request_id=asked["request_id"])
     for each in (asked, again):
-        assert (each["status"], each["asking"]) == ("awaiting_approval", "Which shop? (Porto / Faro)")
+        asking = each["asking"].replace(" (Recommended)", "")
+        assert (each["status"], asking) == ("awaiting_approval", "Which shop? (Porto / Faro)")
 
 
 def test_a_slow_turn_runs_once_however_often_it_is_asked_for(real, connected):
@@ -281,8 +290,24 @@ def test_a_turn_that_compresses_its_conversation_still_gives_its_reply(real, her
     assert (after["reply"], after["conversation"]) == ("Still here.", counted["conversation"])
 
 
-def test_the_telegram_thread_is_held_during_a_phone_turn_and_written_only_when_named(real, connected):
-    with Telegram() as telegram, real.hermes.gateway(telegram), agent_of(connected) as agent:
+@pytest.fixture
+def local(real, tmp_path):
+    """Another Hermes, whose server the bridge has started."""
+    with HermesApart(tmp_path / "other", real.model) as hermes:
+        hermarium = Hermarium(tmp_path / "data", **hermes.environment())
+        hermarium.run("connect", "--local")
+        yield hermes, hermarium
+        hermarium.run("connect", "--remove", "local")
+
+
+def test_our_server_lets_the_owners_own_start(local):
+    with local[0].serve() as theirs:
+        assert httpx2.get(f"{theirs.url}/api/sessions", headers=bearer(theirs.token), trust_env=False).is_success
+
+
+def test_the_telegram_thread_is_held_during_a_phone_turn_and_written_only_when_named(real, local):
+    hermes, connected = local
+    with Telegram() as telegram, hermes.gateway(telegram), agent_of(connected) as agent:
         assert "Telegram thread: none" in agent.text("conversations")
         telegram.say(scripted(real, hold := Hold("For the phone.")))
         assert hold.reached.wait(90)
@@ -355,23 +380,10 @@ def test_a_local_connection_keeps_one_server_and_starts_it_only_to_send(real, tm
     eventually(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_our_server_lets_the_owners_start_and_still_sees_the_phones_turn(real, tmp_path):
-    with HermesApart(tmp_path / "other", real.model) as hermes, Telegram() as telegram:
-        hermarium = Hermarium(tmp_path / "data", **hermes.environment())
-        hermarium.run("connect", "--local")
-        try:
-            with hermes.serve() as theirs, hermes.gateway(telegram), agent_of(hermarium) as agent:
-                assert theirs.process.poll() is None
-                telegram.say(scripted(real, hold := Hold("For the phone.")))
-                assert hold.reached.wait(90)
-                assert agent.send("Not now", conversation="telegram", wait_seconds=0)["status"] == "held"
-                hold.release()
-        finally:
-            hermarium.run("connect", "--remove", "local")
-
-
 def test_hermes_as_the_client_is_not_offered_the_send_tool(real, connected, tmp_path):
     setup = json.loads(connected.run("mcp", "config", "generic").stdout)["mcpServers"]
     with HermesApart(tmp_path / "client", real.model, mcp_servers=setup) as client:
+        if "None" in client.python("from importlib.util import find_spec; print(find_spec('mcp'))"):
+            pytest.skip("The Hermes that TEST_HERMES names lacks its `mcp` extra.")
         listed = client.run("mcp", "test", "hermarium").stdout
     assert "hermes_search" in listed and "hermes_send" not in listed

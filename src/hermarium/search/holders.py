@@ -22,7 +22,8 @@ TIER_WEIGHTS = {
     ranks.NOTICE_TIER: 0.3,
     ranks.TOOL_TIER: 0.3,
 }
-_SAID, _OF_OTHER_TIERS = 1000, 150  # How many of a word's newest chunks are looked at.
+_SAID, _OF_OTHER_TIERS = 700, 150  # How many of a word's newest chunks are looked at.
+_SAID_TIER_ALONE = range(ranks.SAID_TIER, ranks.SAID_TIER + 1)
 _A_DAY = 25  # How many equally good chunks of one day go before those of other days.
 _CORRECTED = 0.5  # How much a word counts that only resembles the one that was typed.
 _extent = until_changed(extent)
@@ -39,19 +40,18 @@ class Holders:
         required = [each.terms for each in keywords if each.required]
         implied = sum(1 << at for at, each in enumerate(keywords) if each.required)
         optional = {1 << at: each.terms for at, each in enumerate(keywords) if not each.required}
-        counts, partial = {}, []
+        counts, cut_short = {}, {}
         for bit, clauses in [(0, required)] * bool(required) + [(b, [*required, t]) for b, t in optional.items()]:
-            found, complete = self._note(bit | implied, clauses)
+            found, cut_short[bit] = self._note(bit | implied, clauses, index.tiers)
             counts[bit] = self._estimate(found) if len(keywords) > 1 else 1
-            partial += [] if complete else [bit]
-        self.are_all = not partial
-        if partial and len(counts) > 1:
+        self.are_all = not any(cut_short.values())
+        if not self.are_all and len(counts) > 1:
             # An old chunk may hold several words, and be among the newest of none of them.
-            self._note(self.every, [each.terms for each in keywords])
-            rarest = sorted(optional, key=counts.__getitem__)[:2]
-            for bit in filter(None, partial):
+            self._note(self.every, [each.terms for each in keywords], index.tiers)
+            rarest = sorted((bit for bit in optional if counts[bit]), key=counts.__getitem__)[:2]
+            for bit in (bit for bit in optional if ranks.SAID_TIER in cut_short[bit]):
                 if others := [term for other in rarest if other != bit for term in optional[other]]:
-                    self._note(bit | implied, [*required, optional[bit], others])
+                    self._note(bit | implied, [*required, optional[bit], others], _SAID_TIER_ALONE)
         self._rarities = [self._rarity(counts.get(1 << at, counts.get(0, 1))) for at in range(len(keywords))]
         for at, each in enumerate(keywords):
             self._rarities[at] *= _CORRECTED if each.corrected else 1
@@ -77,9 +77,9 @@ class Holders:
                     later.append(chunk_id)
         yield from later
 
-    def _note(self, keywords: int, clauses: Clauses) -> tuple[list[int], bool]:
-        """Returns the chunks that match, and whether those are all."""
-        found, complete, tiers = [], True, self._index.tiers
+    def _note(self, keywords: int, clauses: Clauses, tiers: range) -> tuple[list[int], set[int]]:
+        """Returns the chunks that match, and the tiers that may have more."""
+        found, cut_short = [], set()
         while tiers:
             limit = (_SAID if tiers[-1] >= ranks.SAID_TIER else _OF_OTHER_TIERS) * self._depth
             ids = self._index.newest(clauses, limit, tiers)
@@ -91,11 +91,12 @@ class Holders:
             higher = [each for each in ids if ranks.tier_of(each) > tier]
             again = len(higher) > limit // 2
             found += higher if again else ids
-            tiers, complete = range(tiers.start, tier + again), complete and again
+            cut_short |= set() if again else {tier}
+            tiers = range(tiers.start, tier + again)
         held = self.held
         for chunk_id in found:
             held[chunk_id] = held.get(chunk_id, 0) | keywords
-        return found, complete
+        return found, cut_short
 
     def _estimate(self, found: list[int]) -> float:
         """How many messages hold a word, going by the days that its newest ones span. Other chunks count a little."""

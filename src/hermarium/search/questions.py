@@ -52,7 +52,7 @@ def read_question(index: Index, query: str) -> Question:
     is_sentence = len(typed) > 2 and any(map(_is_stop_word, typed))
     parts = [part for each in typed for part in _parts_of(index, each, is_sentence)]
     telling = {part.term: part for part in [part for part in parts if not _is_stop_word(part)] or parts}
-    is_sentence |= len(parts) > len(typed) + 1
+    is_sentence |= any(each.term not in telling and chinese.has_stop_words(each.term) for each in typed)
     keywords, corrections = dict[tuple[Term, ...], Keyword](), 0
     for part in list(telling.values())[:MOST_KEYWORDS]:
         keyword = _keyword(index, part, is_sentence)

@@ -14,10 +14,13 @@ _ENOUGH = 20  # Chunks, to tell a common word from a rare one.
 
 
 def nearest_word(index: Index, word: str, *, thorough: bool) -> str | None:
-    """One slip away or, if `thorough`, a word that begins alike and is two slips away or completes it."""
+    """One slip away, after its first letter.
+
+    With `thorough` that letter may be the slip, and a word will do that begins alike and is two slips away or longer.
+    """
     if not (word.isalpha() and _SHORTEST <= len(word) <= _LONGEST):
         return None
-    near = index.view.known_words(_one_slip_from(word) - STOP_WORDS)
+    near = index.view.known_words(_one_slip_from(word, 0 if thorough else 1) - STOP_WORDS)
     uses = {each: _uses(index, each) for each in sorted(near)}
     best = max(uses, key=uses.__getitem__, default=None)
     if best and uses[best]:
@@ -30,9 +33,9 @@ def _uses(index: Index, word: str) -> int:
     return sum(3 if tier_of(each) == SAID_TIER else 1 for each in index.newest([[Term((word,))]], _ENOUGH))
 
 
-def _one_slip_from(word: str) -> set[str]:
+def _one_slip_from(word: str, start: int) -> set[str]:
     letters, slips = {*ascii_lowercase, *word}, set[str]()
-    for at in range(len(word) + 1):
+    for at in range(start, len(word) + 1):
         head, tail = word[:at], word[at:]
         slips |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
         slips |= {head + letter + rest for letter in letters for rest in (tail, tail[1:])}

@@ -15,11 +15,15 @@ def is_unspaced(term: Term) -> bool:
     return any(map(UNSPACED.match, term.words))
 
 
+def has_stop_words(term: Term) -> bool:
+    return bool(_STOP_WORDS.search(" ".join(term.words)))
+
+
 def parts_of(term: Term) -> list[Term]:
     """Latin words and numbers among the characters stay whole."""
     parts = []
     for stretch in _STOP_WORDS.split(" ".join(term.words)):
         words = stretch.split()
-        parts += [Term((word,)) for word in words if not UNSPACED.match(word)]
+        parts += [Term((word,)) for word in words if len(words) == 1 or not UNSPACED.match(word)]
         parts += [Term(pair) for pair in pairwise(words) if all(map(UNSPACED.match, pair))]
     return parts or [term]
