@@ -57,6 +57,7 @@ def test_long_documents_and_tool_output_are_read_in_masked_parts(hermarium, herm
 def test_a_near_miss_never_spells_out_a_secret(hermarium, hermes):
     hermes.turn(hermes.session(), "password: swordfishes", "Noted.")
     with agent_of(hermarium) as agent:
+        assert agent.text("search", query="password swo*") == agent.text("search", query="password swx*")
         assert "swordfishes" not in agent.text("search", query="swordfi") + agent.text(
             "search", query="swordfihses noted"
         )

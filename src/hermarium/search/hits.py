@@ -14,7 +14,7 @@ from hermarium.errors import HermariumError
 from hermarium.history import links
 from hermarium.history.bots import bot_row_id
 from hermarium.history.sessions import moment
-from hermarium.search.questions import read_question, strict_question
+from hermarium.search.questions import Keyword, read_question, strict_question
 from hermarium.search.ranking import by_relevance, newest_first
 from hermarium.search.scoring import Scored
 from hermarium.search.snippets import snippet_of
@@ -133,9 +133,13 @@ class Search:
     def _hit(self, match: Match, close: bool) -> Hit | None:
         terms, text = self._question.terms, match.text[match.start : match.start + LENGTH]
         if self._mask and (masked := self._mask(match.text)) != match.text:
-            if any(find_terms(text, terms)) and not any(find_terms(masked, terms)):
-                return None  # Its words lie only in a secret.
-            text = masked
+            moved = abs(len(masked) - len(match.text))
+            held, text = self._held_in(text), masked[max(match.start - moved, 0) : match.start + LENGTH + moved]
+            # Otherwise a prefix could spell out a secret, letter by letter.
+            hidden = held - self._held_in(text)
+            if hidden and (hidden == held or any(each.required for each in hidden)):
+                return None
+            close |= bool(hidden)
         snippet = snippet_of(text, terms, self._snippet_length)
         marks = list(find_terms(snippet, terms))
         same = ("bot", "session", "kind", "channel", "message", "state", "tool", "file")
@@ -151,6 +155,9 @@ class Search:
             sender=self._masked(match.sender),
             name=self._masked(match.name),
         )
+
+    def _held_in(self, text: str) -> set[Keyword]:
+        return {each for each in self._question.keywords if any(find_terms(text, each.terms))}
 
     def _masked(self, label: str | None) -> str | None:
         return self._mask(label) if label and self._mask else label

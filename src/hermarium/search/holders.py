@@ -24,6 +24,7 @@ TIER_WEIGHTS = {
 }
 _SAID, _OF_OTHER_TIERS = 700, 150  # How many of a word's newest chunks are looked at.
 _SAID_TIER_ALONE = range(ranks.SAID_TIER, ranks.SAID_TIER + 1)
+_ENOUGH_SAID = 20
 _A_DAY = 25  # How many equally good chunks of one day go before those of other days.
 _CORRECTED = 0.5  # How much a word counts that only resembles the one that was typed.
 _extent = until_changed(extent)
@@ -42,7 +43,8 @@ class Holders:
         optional = {1 << at: each.terms for at, each in enumerate(keywords) if not each.required}
         counts, cut_short = {}, {}
         for bit, clauses in [(0, required)] * bool(required) + [(b, [*required, t]) for b, t in optional.items()]:
-            found, cut_short[bit] = self._note(bit | implied, clauses, index.tiers)
+            note = self._note_said_first if len(keywords) == depth == 1 else self._note
+            found, cut_short[bit] = note(bit | implied, clauses, index.tiers)
             counts[bit] = self._estimate(found) if len(keywords) > 1 else 1
         self.are_all = not any(cut_short.values())
         if not self.are_all and len(counts) > 1:
@@ -76,6 +78,15 @@ class Holders:
                 else:
                     later.append(chunk_id)
         yield from later
+
+    def _note_said_first(self, keywords: int, clauses: Clauses, tiers: range) -> tuple[list[int], set[int]]:
+        """For one keyword, tool calls and notices rank last. If enough was said, they wait for the next depth."""
+        lower = range(tiers.start, ranks.SAID_TIER)
+        found, cut_short = self._note(keywords, clauses, range(ranks.SAID_TIER, tiers.stop))
+        if sum(ranks.tier_of(each) == ranks.SAID_TIER for each in found) >= _ENOUGH_SAID:
+            return found, cut_short.union(lower)
+        more, cut_too = self._note(keywords, clauses, lower)
+        return found + more, cut_short | cut_too
 
     def _note(self, keywords: int, clauses: Clauses, tiers: range) -> tuple[list[int], set[int]]:
         """Returns the chunks that match, and the tiers that may have more."""

@@ -56,7 +56,7 @@ def read_question(index: Index, query: str) -> Question:
     keywords, corrections = dict[tuple[Term, ...], Keyword](), 0
     for part in list(telling.values())[:MOST_KEYWORDS]:
         keyword = _keyword(index, part, is_sentence)
-        if _may_be_a_slip(part) and corrections < _MOST_CORRECTIONS and not index.newest([keyword.terms], 1):
+        if _may_be_a_slip(part) and corrections < _MOST_CORRECTIONS and not index.has(keyword.terms):
             corrections += 1
             if nearest := nearest_word(index, part.term.words[0], thorough=not is_sentence):
                 keyword = keyword._replace(terms=_terms_for(index, nearest), corrected=True)
@@ -82,9 +82,7 @@ def _parts_of(index: Index, typed: TypedTerm, is_sentence: bool) -> Iterator[Typ
     if typed.quoted or term.prefix or len(words) == 1:
         yield typed
     elif chinese.is_unspaced(term):
-        whole = len(words) <= _LONGEST_UNSPACED_WORD or (
-            len(words) <= _LONGEST_UNSPACED_TERM and index.newest([[term]], 1)
-        )
+        whole = len(words) <= _LONGEST_UNSPACED_WORD or (len(words) <= _LONGEST_UNSPACED_TERM and index.has([term]))
         yield from (typed._replace(term=part) for part in ([term] if whole else chinese.parts_of(term)))
     elif _CONTRACTED.search(typed.typed) and words[-1] in english.CONTRACTIONS:
         if not (is_sentence and words[-1] == "t"):

@@ -36,10 +36,10 @@ def newest_first(index: Index, question: Question) -> Iterator[Scored]:
 
 
 def _once_each(found: Iterable[Scored]) -> Iterator[Scored]:
-    """A long text has many chunks, and is one hit."""
+    """A long text has many chunks, and is one hit. So are a file's name and its text."""
     seen = set()
     for each in found:
-        if (text := (each.chunk.owner_id, each.chunk.tool_call, each.chunk.kind)) not in seen:
+        if (text := (each.chunk.owner_id, each.chunk.tool_call)) not in seen:
             seen.add(text)
             yield each
 

@@ -18,6 +18,7 @@ class Matching(NamedTuple):
 
     chunks: Subquery
     parameters: dict[str, str]
+    unordered: Subquery  # The same, for when any one of them will do.
 
 
 class Backend(ABC):

@@ -51,13 +51,8 @@ def _holds(search: FromClause, parameter: str) -> ColumnElement[bool]:
 
 # Adding 0, and the offset, keep the planner from going through every chunk in the order of their ids.
 _id = (_search.c.id + literal_column("0")).label("id")
-_WITH_WORDS = (
-    select(_id)
-    .where(_holds(_search, "words"), _id.between(bindparam("first"), bindparam("last")))
-    .order_by(_id.desc())
-    .offset(0)
-    .subquery("with_words")
-)
+_with_words = select(_id).where(_holds(_search, "words"), _id.between(bindparam("first"), bindparam("last"))).offset(0)
+_WITH_WORDS, _UNORDERED = _with_words.order_by(_id.desc()).subquery("with_words"), _with_words.subquery("unordered")
 # The index has no positions, so a phrase is looked for in each chunk that has its words, until enough are found.
 _same = _search.alias()
 _in_order = select(_holds(_same, "phrases")).where(_same.c.id == _WITH_WORDS.c.id).scalar_subquery()
@@ -144,8 +139,8 @@ class Postgres(Backend):
     def matching(self, clauses: Clauses) -> Matching:
         words = {"words": _query(clauses, _all_words)}
         if all(len(term.words) == 1 for terms in clauses for term in terms):
-            return Matching(_WITH_WORDS, words)
-        return Matching(_WITH_PHRASES, words | {"phrases": _query(clauses, _phrase)})
+            return Matching(_WITH_WORDS, words, _UNORDERED)
+        return Matching(_WITH_PHRASES, words | {"phrases": _query(clauses, _phrase)}, _WITH_PHRASES)
 
     def begin_search(self, connection: Connection) -> None:
         # The planner doesn't count the cost of fetching each chunk's words, and would scan them all for a common one.

@@ -95,7 +95,7 @@ class SQLite(Backend):
 
     def matching(self, clauses: Clauses) -> Matching:
         query = " AND ".join(f"({' OR '.join(map(_phrase, terms))})" for terms in clauses)
-        return Matching(self._matches, {"query": query})
+        return Matching(self._matches, {"query": query}, self._matches)
 
     def begin_search(self, connection: Connection) -> None:
         _driver(connection).execute(

@@ -72,6 +72,6 @@ def _query(*tables: FromClause) -> Select[Any]:
         .outerjoin(messages, messages.c.id == chunks.c.owner_id)
         .outerjoin(tool_calls, its_call)
         .outerjoin(files, files.c.id == chunks.c.owner_id)
-        .outerjoin(extras, extras.c.owner_id == chunks.c.owner_id)
+        .outerjoin(extras, (extras.c.owner_id == chunks.c.owner_id) & (extras.c.kind == chunks.c.kind))
         .where(chunks.c.id.in_(bindparam("ids", expanding=True)))
     )

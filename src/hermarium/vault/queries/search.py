@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, FromClause, Select, Subquery, bindparam, func, select
 
 from hermarium.vault.index import chunks as ranks
-from hermarium.vault.index.words import Clauses
+from hermarium.vault.index.words import Clauses, Term
 from hermarium.vault.scope import View
 from hermarium.vault.storage.texts import Packer
 
@@ -59,9 +59,16 @@ class Index:
         return self.between(clauses, ranks.first_of_tier(tiers.start), ranks.first_of_tier(tiers.stop) - 1, limit)
 
     def between(self, clauses: Clauses, first: int, last: int, limit: int) -> list[int]:
-        matches, parameters = self.view.vault.backend.matching(clauses)
+        matches, parameters, _ = self.view.vault.backend.matching(clauses)
         bounds = {"first": first, "last": last, "most": limit}
         return self.view.values(_matching(self._tables, self.filters, matches), parameters | bounds)
+
+    def has(self, terms: Sequence[Term]) -> bool:
+        """Whether any chunk holds one of the terms."""
+        _, parameters, matches = self.view.vault.backend.matching([terms])
+        bounds = {"first": ranks.first_of_tier(self.tiers.start), "last": ranks.first_of_tier(self.tiers.stop) - 1}
+        query = _matching(self._tables, self.filters, matches, ordered=False)
+        return bool(self.view.values(query, parameters | bounds | {"most": 1}))
 
     def candidates(self, ids: Collection[int]) -> list[Candidate]:
         return list(self._candidates("id", ids))
@@ -98,8 +105,8 @@ class _Tables(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _matching(tables: _Tables, filters: Filters, matches: Subquery) -> Select[Any]:
-    query = select(matches.c.id).order_by(matches.c.id.desc()).limit(bindparam("most"))
+def _matching(tables: _Tables, filters: Filters, matches: Subquery, *, ordered: bool = True) -> Select[Any]:
+    query = select(matches.c.id).order_by(matches.c.id.desc() if ordered else None).limit(bindparam("most"))
     conditions = _conditions(tables, filters)
     if not (conditions or tables.limited):
         return query
