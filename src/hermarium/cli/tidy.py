@@ -5,11 +5,13 @@ import click
 from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.errors import HermariumError
 from hermarium.llm import has_model
-from hermarium.tidy import memory, titles
+from hermarium.tidy import revive as reviving
 from hermarium.tidy import skill as skills
+from hermarium.tidy import titles
 from hermarium.tidy.grouping.clusters import clusters
 from hermarium.tidy.grouping.conversations import conversations, ids_of
 from hermarium.tidy.grouping.judge import MERGEABLE
+from hermarium.tidy.memory import dream as memory
 from hermarium.tidy.merging import compact as compacting
 from hermarium.tidy.naming import shown_title
 from hermarium.tidy.undo import restore as restoring
@@ -45,6 +47,7 @@ def cluster(console: Console, include_compacted: bool, bot: str | None) -> None:
 
 
 @click.command()
+@click.argument("session_ids", metavar="[ID]...", nargs=-1)
 @_apply
 @click.option("--preview-synthesis", is_flag=True, help="Also show what each merged session would say.")
 @_include_compacted
@@ -53,6 +56,7 @@ def cluster(console: Console, include_compacted: bool, bot: str | None) -> None:
 @with_console
 def compact(
     console: Console,
+    session_ids: tuple[str, ...],
     apply: bool,
     preview_synthesis: bool,
     include_compacted: bool,
@@ -61,24 +65,26 @@ def compact(
 ) -> None:
     """Merge duplicate and continued sessions into one that Hermes can resume. A dry run without --apply.
 
+    Given two or more IDs, it merges those sessions and no others.
+
     Example: hermarium compact --apply
     """
 
     def render(outcomes: list[compacting.Outcome]) -> None:
         if apply:
             console.say(f"Merged groups: {sum(each.merged is not None for each in outcomes):,}.")
-        elif count := sum(each.verdict in MERGEABLE for each in outcomes):
+        elif count := sum(each.verdict in (*MERGEABLE, "chosen") for each in outcomes):
             console.say(f"Groups to merge: {count:,}. Nothing was changed: --apply merges them.")
         else:
             console.say("There is nothing to merge.")
-        if not has_model(console.vault.settings):
+        if not (has_model(console.vault.settings) or session_ids):
             console.say("With no model in `llm` in the settings, only plain re-sends are merged.")
 
     console.catch_up(patient=True)
-    options = {"include_merged": include_compacted, "delete": delete_originals}
+    options = {"apply": apply, "preview": preview_synthesis, "include_merged": include_compacted}
     outcomes = []
     try:
-        for outcome in compacting.compact(console.vault, bot, apply=apply, preview=preview_synthesis, **options):
+        for outcome in compacting.compact(console.vault, bot, session_ids, delete=delete_originals, **options):
             outcomes.append(outcome)
             if not console.as_json:
                 _print_outcome(console, outcome)
@@ -96,7 +102,8 @@ def _print_outcome(console: Console, outcome: compacting.Outcome) -> None:
     if outcome.reason != outcome.error:
         console.say(f"  {outcome.reason}")
     for skip in outcome.skipped:
-        console.say(f"  Skipped {skip.session}: {skip.reason}.", fg="yellow")
+        until = f", and is free from {console.local(skip.until)}" if skip.until else ""
+        console.say(f"  Skipped {skip.session}: {skip.reason}{until}.", fg="yellow")
     if outcome.draft:
         console.say(f"\n{outcome.draft}")
     if outcome.merged:
@@ -139,38 +146,77 @@ def rename_titles(console: Console, apply: bool, bot: str | None) -> None:
 
 @click.command()
 @_apply
+@bot_option
 @with_console
-def dream(console: Console, apply: bool) -> None:
-    """Distil the digests of merged sessions into HERMES_MEMORY.md. It needs a model. A dry run without --apply.
+def dream(console: Console, apply: bool, bot: str | None) -> None:
+    """Distil each profile's conversations into its own HERMES_MEMORY.md. It needs a model. A dry run without --apply.
 
-    Example: hermarium dream --apply
+    Example: hermarium dream --bot piccolo --apply
     """
 
-    def render(done: memory.Dream) -> None:
-        for entry in done.entries:
-            console.say(f"{entry.day}  {entry.topic}: {entry.finding}")
-        if not done.entries and not done.errors:
-            console.say("There are no findings. They come from the digests that `hermarium compact --apply` saves.")
-        if done.left_out:
-            console.say(f"Older findings with no room under the `memory` limits: {done.left_out:,}.")
-        if not done.applied:
-            console.say(f"Nothing was written to {done.index}.")
-            return
-        console.say(f"\nWrote {done.index}. No harness reads it until you add a line:")
-        for place, line in memory.wiring(done.index).items():
-            console.say(f"\n{place}", bold=True)
-            console.say(f"  {line}")
+    def render(dreams: list[memory.Dream]) -> None:
+        for done in dreams:
+            _print_dream(console, done)
 
-    done = memory.dream(console.vault, apply=apply)
-    console.fail(*done.errors)
-    console.answer(done, render)
+    console.catch_up(patient=True)
+    dreams = memory.dream(console.vault, bot, apply=apply)
+    console.fail(*(f"{done.bot}: {error}" for done in dreams for error in done.errors))
+    console.answer(dreams, render)
+
+
+def _print_dream(console: Console, done: memory.Dream) -> None:
+    console.say(done.bot, bold=True)
+    for entry in done.entries:
+        console.say(f"  {entry.topic}: {entry.finding}")
+        if entry.details:
+            console.say(f"    {' '.join(entry.details.split())}")
+        console.say(f"    {entry.day}, from {entry.chat}", dim=True)
+    if done.left_out:
+        console.say(f"  Older findings with no room under the `memory` limits: {done.left_out:,}.")
+    if done.unread > len(done.errors):
+        console.say(f"  Older days of conversations that the next run will read: {done.unread - len(done.errors):,}.")
+    if not done.applied:
+        console.say(f"  Nothing was written to {done.index}. Every chat of this bot could read what stands there.\n")
+        return
+    console.say(f"  Wrote {done.index}. No harness reads it until you add a line:")
+    for place, line in memory.wiring(done.index).items():
+        console.say(f"    {place}\n      {line}")
+    console.say()
+
+
+@click.command()
+@click.argument("session_id", metavar="ID")
+@_apply
+@bot_option
+@with_console
+def revive(console: Console, session_id: str, apply: bool, bot: str | None) -> None:
+    """Put a conversation that Hermes has pruned back, so that it can be resumed. A dry run without --apply.
+
+    Example: hermarium revive 20260622_090000 --apply
+    """
+
+    def render(done: reviving.Revived) -> None:
+        if not done.was_gone:
+            console.say(f"Hermes still has {done.session}.")
+        elif done.bundle:
+            console.say(f"Put {done.session} back into {done.bot}.", fg="green")
+        else:
+            console.say(f"Rows of {done.session} to put back: {done.rows:,}. Nothing was changed: --apply does it.")
+            return
+        console.say(f"  Resume: {done.resume}")
+        if done.bundle:
+            _print_undo(console, done.bundle)
+
+    console.catch_up(patient=True)
+    console.answer(reviving.revive(console.vault, session_id, bot, apply=apply), render)
 
 
 @click.command()
 @click.argument("bundle")
+@click.option("--session", metavar="ID", help="Only this original. The rest of the change stands.")
 @with_console
-def restore(console: Console, bundle: str) -> None:
-    """Undo a merge or a renaming. BUNDLE is the path that it printed, or the file's name in the archive.
+def restore(console: Console, bundle: str, session: str | None) -> None:
+    """Undo a merge, a renaming or a revival. BUNDLE is the path that it printed, or the file's name in the archive.
 
     Example: hermarium restore 20260622-090000-warehouse-lease-merged-1a2b3c4d.json
     """
@@ -181,7 +227,7 @@ def restore(console: Console, bundle: str) -> None:
             console.say(note, fg="yellow")
 
     console.catch_up(patient=True)
-    console.answer(restoring.restore(console.vault, bundle), render)
+    console.answer(restoring.restore(console.vault, bundle, session), render)
 
 
 @click.command("purge-archive")

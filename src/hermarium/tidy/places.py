@@ -17,8 +17,8 @@ def digests(vault: Vault) -> Path:
     return vault.folder / "digests"
 
 
-def memory(vault: Vault) -> Path:
-    return vault.settings.memory.dir or vault.folder / "memory"
+def written_findings(vault: Vault) -> Path:
+    return vault.folder / "tidy" / "memory"
 
 
 def answers(vault: Vault) -> Path:

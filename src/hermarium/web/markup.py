@@ -17,11 +17,23 @@ _LONGEST = 100_000  # Characters. Longer text is shown as it was typed.
 _LONGEST_HIGHLIGHTED = 10_000
 _LINKABLE = re.compile("https?://|mailto:", re.IGNORECASE)
 _ADDRESS = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?')\]]")
+# A block ends at the next fence, so that many unclosed ones take linear time.
+_FENCED = re.compile(r"^```(?P<language>[\w+#.-]*)[ \r]*\n(?P<code>(?:(?!```).*\n)*+)```[ \r]*$", re.MULTILINE)
 _OUTWARD = 'rel="noopener noreferrer" target="_blank"'
 
 
 def markdown(text: str) -> Markup:
     return _rendered(text) if len(text) <= _LONGEST else Markup('<p class="typed">{}</p>').format(text)
+
+
+def as_typed(text: str) -> Markup:
+    """A person's words, in which only addresses and fenced code are more than text."""
+    pieces, done = [], 0
+    for fence in _FENCED.finditer(text) if len(text) <= _LONGEST else ():
+        code = Markup(_highlighted(fence["code"], fence["language"], "")) or fence["code"]
+        pieces += [_typed(text[done : fence.start()]), Markup('<pre tabindex="0"><code>{}</code></pre>').format(code)]
+        done = fence.end()
+    return Markup().join([*pieces, _typed(text[done:])])
 
 
 def marked(text: str, marks: Sequence[tuple[int, int]]) -> Markup:
@@ -60,9 +72,10 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
     # A reference definition would vanish from the text.
-    parser.disable(["image", "reference"])
+    parser.disable("reference")
     parser.validateLink = lambda url: bool(_LINKABLE.match(url))  # type: ignore[method-assign]
     parser.add_render_rule("link_open", _link)
+    parser.add_render_rule("image", _image)
     parser.add_render_rule("text", _text)
     for name in ("paragraph_open", "heading_open", "bullet_list_open", "ordered_list_open", "th_open", "td_open"):
         parser.add_render_rule(name, _block)
@@ -74,13 +87,28 @@ def _link(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str
     return f'<a href="{escape(tokens[index].attrs["href"])}" {_OUTWARD}>'
 
 
+def _image(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    """A link, since fetching the picture would tell its host that the message was read."""
+    address, label = tokens[index].attrs["src"], tokens[index].content
+    if tokens[index].level:  # It may be inside a link already.
+        return str(escape(label or address))
+    return f'<a class="picture" href="{escape(address)}" {_OUTWARD}>{escape(label or address)}</a>'
+
+
 def _text(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+    return str((escape if tokens[index].level else _linked)(tokens[index].content))
+
+
+def _typed(text: str) -> Markup:
+    return (
+        Markup('<p class="typed" dir="auto">{}</p>').format(_linked(text.strip("\r\n"))) if text.strip() else Markup()
+    )
+
+
+def _linked(text: str) -> Markup:
     """Bare addresses become links, as in a chat app."""
-    text = tokens[index].content
-    if tokens[index].level or "://" not in text:
-        return str(escape(text))
     links = [Markup(f'<a href="{{0}}" {_OUTWARD}>{{0}}</a>').format(found) for found in _ADDRESS.findall(text)]
-    return "".join(escape(piece) + link for piece, link in zip(_ADDRESS.split(text), [*links, ""], strict=True))
+    return Markup().join(escape(piece) + link for piece, link in zip(_ADDRESS.split(text), [*links, ""], strict=True))
 
 
 def _block(renderer: Any, tokens: Sequence["Token"], index: int, *rest: Any) -> str:

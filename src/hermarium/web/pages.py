@@ -13,9 +13,10 @@ from hermarium.codec import plain
 from hermarium.history import links
 from hermarium.history.files import kind_of
 from hermarium.history.overview import is_picture
+from hermarium.redact import mask
 from hermarium.web.formats import FILTERS
 from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
-from hermarium.web.markup import gist, markdown, marked, unfolded
+from hermarium.web.markup import as_typed, gist, markdown, marked, unfolded
 
 templates = Environment(
     loader=PackageLoader("hermarium.web"),
@@ -29,7 +30,7 @@ templates = Environment(
 templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
 templates.policies["ext.i18n.trimmed"] = True
 templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of)
-templates.filters.update(gist=gist, unfolded=unfolded)
+templates.filters.update(as_typed=as_typed, gist=gist, unfolded=unfolded, masked=mask)
 templates.tests["picture"] = is_picture
 templates.globals["links"] = links
 

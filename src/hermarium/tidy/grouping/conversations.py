@@ -8,11 +8,13 @@ from pathlib import Path, PurePath
 from msgspec import Struct
 
 from hermarium.bulk import bulk_work
+from hermarium.codec import stable_id
 from hermarium.errors import BadRequest, HermariumError
 from hermarium.harnesses import is_enabled
-from hermarium.harnesses.hermes.homes import ROOT_PROFILE, profiles
+from hermarium.harnesses.hermes.homes import profiles
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.hermes.surfaces import surface_of
+from hermarium.history.resuming import resume_command
 from hermarium.vault import Vault, View
 from hermarium.vault.queries import openings
 from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot
@@ -30,9 +32,7 @@ class Profile(Struct, eq=False):
     source: HermesSource
 
     def resume_command(self, session_id: str) -> str:
-        # Unless a profile is named, Hermes goes by its `active_profile` file.
-        named = self.source.profile != ROOT_PROFILE or (self.source.home / "active_profile").exists()
-        return f"hermes {f'-p {self.source.profile} ' * named}-r {session_id}"
+        return str(resume_command(self.bot, session_id))
 
 
 class Candidate(Struct, eq=False, gc=False):
@@ -56,6 +56,11 @@ class Candidate(Struct, eq=False, gc=False):
     @property
     def ids(self) -> list[str]:
         return [session.id for session in self.sessions]
+
+    @property
+    def key(self) -> str:
+        """Changes when anything is said in it."""
+        return stable_id(self.bot.key, self.ids, self.last_at)
 
     @property
     def title(self) -> str | None:
@@ -100,6 +105,16 @@ def local_profiles(view: View) -> list[Profile]:
 @bulk_work()
 def conversations(view: View, bot: str | None = None, *, include_merged: bool = False) -> list[Candidate]:
     """Oldest first. Naming the target profile includes the other harnesses, whose merges it takes."""
+    found = [each for each in unprotected(view, bot) if _is_candidate(each.sessions, include_merged)]
+    lines = openings.ends_of(view, [each.row_id for chain in found for each in chain.sessions], _LINES_AT_EACH_END)
+    for each in found:
+        each.lines = [line for session in each.sessions for line in lines.get(session.row_id, ())]
+    spoken = [each for each in found if any(line.human for line in each.lines)]
+    return sorted(spoken, key=lambda each: (each.started_at, each.id))
+
+
+def unprotected(view: View, bot: str | None = None) -> list[Candidate]:
+    """Every conversation outside the protected paths, without its lines."""
     globs = [
         os.path.expandvars(Path(glob).expanduser()) for glob in view.vault.settings.clustering.protected_path_globs
     ]
@@ -107,13 +122,9 @@ def conversations(view: View, bot: str | None = None, *, include_merged: bool = 
     for owner, profile in _owners(view, bot):
         for chain in conversations_among(recent_sessions(view, bot_id=owner.row_id, background=True)):
             places = {owner.home, *(session.cwd for session in chain if session.cwd)}
-            if _is_candidate(chain, include_merged) and not any(_is_protected(place, globs) for place in places):
+            if chain[0].lane == "chat" and not any(_is_protected(place, globs) for place in places):
                 found.append(Candidate(chain, owner, profile))
-    lines = openings.ends_of(view, [each.row_id for chain in found for each in chain.sessions], _LINES_AT_EACH_END)
-    for each in found:
-        each.lines = [line for session in each.sessions for line in lines.get(session.row_id, ())]
-    spoken = [each for each in found if any(line.human for line in each.lines)]
-    return sorted(spoken, key=lambda each: (each.started_at, each.id))
+    return found
 
 
 def ids_of(group: Sequence[Candidate]) -> list[str]:
@@ -143,7 +154,7 @@ def _owners(view: View, name: str | None) -> list[tuple[StoredBot, Profile | Non
 
 def _is_candidate(chain: Sequence[StoredSession], include_merged: bool) -> bool:
     first = chain[0]
-    if first.lane != "chat" or first.channel == "unknown" or (first.merged and not include_merged):
+    if first.channel == "unknown" or (first.merged and not include_merged):
         return False
     return not any(session.gone or session.archived or session.merged_into for session in chain)
 

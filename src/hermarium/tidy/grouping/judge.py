@@ -11,10 +11,12 @@ from hermarium.llm import SMALLEST_PART, Model, Overflow
 from hermarium.redact import mask
 from hermarium.tidy import answers
 from hermarium.tidy.grouping.conversations import Candidate, excerpt_length, ids_of
-from hermarium.vault import Vault
+from hermarium.tidy.transcripts import shortened, transcript_of
+from hermarium.vault import OWNER, Vault
 
 Verdict = Literal["duplicate", "continuation", "related_not_mergeable", "unrelated"]
 MERGEABLE = ("duplicate", "continuation")
+_RESULT_LENGTH = 80  # What a tool was asked tells sessions apart better than what it answered.
 
 # It gives no example of a reply, since a small model would copy it, verdict and all.
 _TASK = """You are shown excerpts of numbered sessions between a person and an assistant. Sort them into groups
@@ -23,6 +25,7 @@ of two or more, and leave out any that fits none. Give each group one verdict:
 - continuation: one piece of work, carried on in a later session.
 - related_not_mergeable: the same subject, template or error, but another goal, customer, folder, date or cause.
 - unrelated: nothing of substance in common. A shared greeting or preamble counts for nothing.
+The same question, asked again after the facts may have changed, is no duplicate.
 Duplicates and continuations will be merged, so in doubt keep sessions apart. A session is in at most one group.
 Reply with JSON alone: an object whose "groups" is a list. Each group has "sessions" (their numbers), "reason" (one
 sentence), "verdict" and "confidence" (from 0 to 1)."""
@@ -80,10 +83,13 @@ def _ask(vault: Vault, model: Model, cluster: Sequence[Candidate]) -> Ruling:
         if len(set(named)) < len(named) or not all(1 <= number <= len(cluster) for number in named):
             raise ValueError(f"it must name sessions from 1 to {len(cluster)}, each at most once")
 
+    with vault.read(OWNER) as view:
+        said = [mask(transcript_of(view, each).abridged(_RESULT_LENGTH)) for each in cluster]
     share = model.settings.context_chars // len(cluster)
     while True:
         excerpts = [
-            _excerpt(number, each, min(share, excerpt_length(vault, each))) for number, each in enumerate(cluster, 1)
+            f"{_heading(number, each)}\n{shortened(text, min(share, excerpt_length(vault, each)))}"
+            for number, (each, text) in enumerate(zip(cluster, said, strict=True), 1)
         ]
         try:
             return model.ask(_TASK, "\n\n".join(excerpts), Ruling, check, _tightest_shape(len(cluster)))
@@ -92,15 +98,7 @@ def _ask(vault: Vault, model: Model, cluster: Sequence[Candidate]) -> Ruling:
                 raise
 
 
-def _excerpt(number: int, conversation: Candidate, length: int) -> str:
+def _heading(number: int, conversation: Candidate) -> str:
     first = conversation.sessions[0]
     facts = [f"{datetime.fromtimestamp(first.started_at, UTC):%Y-%m-%d %H:%M}", first.channel, first.cwd, first.title]
-    said = [f"{'Person' if line.human else 'Assistant'}: {line.text}" for line in conversation.lines if line.text]
-    return f"## Session {number} ({', '.join(filter(None, facts))})\n{shortened(mask(chr(10).join(said)), length)}"
-
-
-def shortened(text: str, length: int) -> str:
-    """Both ends of a text, since a request's point often follows its preamble."""
-    if len(text) <= length:
-        return text
-    return f"{text[: length * 2 // 3]}\n[... {len(text) - length} characters left out ...]\n{text[-length // 3 :]}"
+    return f"## Session {number} ({', '.join(filter(None, facts))})"

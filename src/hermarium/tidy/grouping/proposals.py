@@ -1,45 +1,50 @@
-"""What tidy would merge and why, what it must skip, and what the owner has turned down."""
+"""What tidy would merge and why, and what it must leave."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 
-from hermarium import disk
-from hermarium.codec import dumps, stable_id
-from hermarium.errors import HermariumError
+from hermarium.codec import stable_id
+from hermarium.errors import BadRequest, HermariumError
 from hermarium.harnesses.hermes.writeback.database import reading
-from hermarium.harnesses.hermes.writeback.holds import RECENT, holds
+from hermarium.harnesses.hermes.writeback.holds import RECENT, holds, last_active
+from hermarium.harnesses.hermes.writeback.merging import check_mergeable
+from hermarium.history.bots import bot_row_id
 from hermarium.llm import Model, ModelError, Unreachable, has_model
-from hermarium.tidy import places
-from hermarium.tidy.grouping import judge
+from hermarium.tidy.grouping import dismissals, judge
 from hermarium.tidy.grouping.clusters import clusters
-from hermarium.tidy.grouping.conversations import Candidate, Profile, conversations, ids_of
+from hermarium.tidy.grouping.conversations import Candidate, conversations, ids_of
 from hermarium.tidy.grouping.resends import resend_groups
 from hermarium.tidy.undo.archive import log_failure
-from hermarium.vault import OWNER, Vault
+from hermarium.vault import OWNER, Vault, View
+from hermarium.vault.queries.sessions import find_session
 
 _RESENT = "The same request was sent again, in the same place, soon after."
 
 
+class Hold(NamedTuple):
+    reason: str
+    until: float | None = None  # When a session that was active too recently will have been idle long enough.
+
+
 class Proposal(Struct):
     conversations: list[Candidate]
-    verdict: judge.Verdict | Literal["skipped", "unjudged", "failed"]
+    verdict: judge.Verdict | Literal["chosen", "skipped", "refused", "unjudged", "failed"]
     reason: str
-    confidence: float | None = None
-    skipped: dict[str, str] = {}  # The reason, by session.
+    confidence: float | None = None  # Only the model gives one.
+    skipped: dict[str, Hold] = {}  # By session.
+    error: Exception | None = None
 
     @property
     def mergeable(self) -> bool:
-        return self.verdict in judge.MERGEABLE
+        return self.verdict in (*judge.MERGEABLE, "chosen")
 
     @property
     def key(self) -> str:
-        """Changes when anything is said in one of its sessions."""
-        return stable_id(*((each.bot.key, each.ids, each.last_at) for each in self.conversations))
+        return stable_id(*(each.key for each in self.conversations))
 
 
 def proposals(
@@ -53,11 +58,12 @@ def proposals(
         groups = clusters(candidates, settings)
     else:
         groups = resend_groups(candidates, settings.max_cluster_size)[::-1]
-    held, unreadable = _held(vault, [each for group in groups for each in group])
-    refused = _dismissed(vault)
+    dismissed = dismissals.dismissed(vault)
+    groups = [group for group in groups if not dismissals.covers(dismissed, group)]
+    held, refused = _obstacles(vault, [each for group in groups for each in group])
     for group in groups:
-        if error := group[0].target and unreadable.get(group[0].target):
-            yield Proposal(group, "failed", error)
+        if error := refused.get(group[0]):
+            yield Proposal(group, "refused", str(error), error=error)
             continue
         free, skipped = [each for each in group if each not in held], [each for each in group if each in held]
         if skipped:
@@ -65,23 +71,8 @@ def proposals(
             rest = "The rest of the group was judged without them." if len(free) > 1 else "Too few are left to merge."
             yield Proposal(skipped if len(free) > 1 else group, "skipped", rest, skipped=reasons)
         for proposal in judged(vault, model, free) if len(free) > 1 else ():
-            ids = {each.id for each in proposal.conversations}
-            if not (proposal.mergeable and any(ids <= each or each <= ids for each in refused)):
+            if not dismissals.covers(dismissed, proposal.conversations):
                 yield proposal
-
-
-def dismiss(vault: Vault, proposal: Proposal) -> None:
-    """These sessions won't be proposed together again."""
-    groups = [*_dismissed(vault), {each.id for each in proposal.conversations}]
-    disk.write_durably(places.dismissed(vault), dumps(list(map(sorted, groups))).encode())
-
-
-def _dismissed(vault: Vault) -> list[set[str]]:
-    path = places.dismissed(vault)
-    try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[set[str]]) if path.exists() else []
-    except ValueError as error:
-        raise HermariumError(f"{path} is damaged: {error}. Delete it to see dismissed proposals again.") from None
 
 
 def judged(vault: Vault, model: Model | None, cluster: list[Candidate]) -> list[Proposal]:
@@ -93,9 +84,10 @@ def judged(vault: Vault, model: Model | None, cluster: list[Candidate]) -> list[
         message = log_failure(vault, "judge", ids_of(cluster), error)
         if isinstance(error, Unreachable):
             raise
-        return [Proposal(cluster, "failed", message)]
-    if groups is None:
-        return [Proposal(cluster, "unjudged", "The model has not seen these sessions yet.")]
+        return [Proposal(cluster, "failed", message, error=error)]
+    if groups is None:  # Plain re-sends need not wait for the model.
+        resends = [Proposal(each, "duplicate", _RESENT) for each in resend_groups(cluster, len(cluster))]
+        return [Proposal(cluster, "unjudged", "The model has not seen these sessions yet."), *resends]
     return [
         Proposal(
             [cluster[number - 1] for number in sorted(group.sessions)], group.verdict, group.reason, group.confidence
@@ -104,20 +96,56 @@ def judged(vault: Vault, model: Model | None, cluster: list[Candidate]) -> list[
     ] or [Proposal(cluster, "unrelated", "The model put no two of these sessions together.")]
 
 
-def _held(vault: Vault, members: Sequence[Candidate]) -> tuple[dict[Candidate, str], dict[Profile, str]]:
-    """Why conversations must be left alone, and why that can't be told for some profiles."""
+def chosen(vault: Vault, session_ids: Sequence[str], bot: str | None = None) -> Proposal:
+    """The owner's own choice, which needs no judge but has every guard."""
+    with vault.read(OWNER) as view:
+        candidates = conversations(view, include_merged=True)
+        named = {_holding(view, candidates, each, bot) for each in session_ids}
+    return checked(vault, [each for each in candidates if each in named])
+
+
+def checked(vault: Vault, group: list[Candidate]) -> Proposal:
+    if len(group) < 2:
+        raise BadRequest("A merge takes at least two conversations.")
+    if len({each.target for each in group}) > 1:
+        raise BadRequest("These sessions belong to different profiles, and a merge stays within one.")
+    held, refused = _obstacles(vault, group)
+    if error := refused.get(group[0]):
+        return Proposal(group, "refused", str(error), error=error)
+    if held:
+        return Proposal(group, "skipped", "Not all of them are free.", skipped={each.id: held[each] for each in held})
+    return Proposal(group, "chosen", "You chose these sessions.")
+
+
+def _holding(view: View, candidates: Sequence[Candidate], session_id: str, bot: str | None) -> Candidate:
+    session = find_session(view, session_id, bot_row_id(view, bot))
+    for each in candidates:
+        if session in each.sessions:
+            return each
+    raise BadRequest(
+        f"{session.id} can't be merged. Tidy takes only this machine's chats in which a person spoke, and none that "
+        "is gone, archived, merged already or under `clustering.protected_path_globs`."
+    )
+
+
+def _obstacles(vault: Vault, members: Sequence[Candidate]) -> tuple[dict[Candidate, Hold], dict[Candidate, Exception]]:
+    """Why conversations must be left alone for now, and why no merge can be written for some."""
     min_idle = vault.settings.archive.min_idle_seconds
-    held = {each: RECENT for each in members if min_idle and each.last_at > time.time() - min_idle}
-    by_profile, unreadable = defaultdict[Profile, list[Candidate]](list), {}
+    busy = [each for each in members if min_idle and each.last_at > time.time() - min_idle]
+    held, refused = {each: Hold(RECENT, each.last_at + min_idle) for each in busy}, dict[Candidate, Exception]()
+    by_profile = defaultdict[object, list[Candidate]](list)
     for each in members:
-        if each.in_hermes:
-            by_profile[each.profile].append(each)
-    for profile, own in by_profile.items():
+        by_profile[each.target].append(each)
+    for group in by_profile.values():
+        own = [each for each in group if each.in_hermes]
         try:
-            with reading(profile.source.database) as database:
-                reasons = holds(database, profile.source, ids_of(own), min_idle)
+            check_mergeable(source := group[0].profile.source)
+            with reading(source.database) as database:
+                reasons, times = holds(database, source, ids_of(own), min_idle), last_active(database, ids_of(own))
         except (HermariumError, OSError) as error:
-            unreadable[profile] = str(error)
-        else:
-            held |= {each: reasons[session] for each in own for session in each.ids if session in reasons}
-    return held, unreadable
+            refused |= dict.fromkeys(group, error)
+            continue
+        for each in own:
+            for session in filter(reasons.__contains__, each.ids):
+                held[each] = Hold(reasons[session], times[session] + min_idle if reasons[session] == RECENT else None)
+    return held, refused

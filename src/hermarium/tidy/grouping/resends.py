@@ -14,6 +14,7 @@ from hermarium.bulk import bulk_work
 from hermarium.tidy.grouping.conversations import Candidate
 from hermarium.vault.index.words import fold, words_of
 
+_AT_ONCE = 15 * 60  # Later than this, another answer may mean that the facts have changed.
 _SOON = 16 * 3600  # Less than a day, so that a daily habit is no re-send.
 _EVENTUALLY = 7 * 86_400
 _FEWEST_WORDS = 5  # Fewer is a greeting or a routine command.
@@ -24,6 +25,13 @@ _IDEOGRAPH = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _PAUSE = r".,;:!?¿¡()\"“”«»…。、"
 _WORD = re.compile(rf"[{_IDEOGRAPH}]|[^\s{_PAUSE}{_IDEOGRAPH}]+(?:[.,:][^\s{_PAUSE}{_IDEOGRAPH}]+)*")
 _IS_IDEOGRAPH = re.compile(f"[{_IDEOGRAPH}]").match
+_FIGURE = re.compile(r"\d+")
+# Words that say a request is being sent again, and no more. They may come with a few that don't.
+_AGAIN = re.compile(
+    r"\b(?:again|re-?send\w*|retry\w*|de n(?:o|ue)vo|novamente|o[u]?tra vez|reenvi\w+|encore|nochmal|ещ[её] раз)\b"
+    r"|再 [发發问問试試]|も う 一 度"
+)
+_CHANGES_THE_SENSE = "不没沒别別无無非未勿零一二两兩三四五六七八九十百千万萬半"
 _APOSTROPHE = re.compile("['’]")
 _CLOSED = re.compile(r"""(?:[.!?。！？।؟][*_"'”)\]]*|[`|)]|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff])\s*\Z""")
 
@@ -76,7 +84,9 @@ class _Attempt:
 
     @cached_property
     def unfinished(self) -> bool:
-        return not self.follow_ups and not _CLOSED.search(self.answer[-40:])
+        """Many a whole answer has no full stop, so the model's own word that it had finished counts first."""
+        complete = any(line.complete and line.text.strip() == self.answer for line in self._after)
+        return not self.answer or not (self.follow_ups or complete or _CLOSED.search(self.answer[-40:]))
 
     @property
     def is_prelude(self) -> bool:
@@ -113,35 +123,50 @@ def _is_resend(earlier: _Attempt, later: _Attempt) -> bool:
     gap = later.conversation.started_at - earlier.conversation.last_at
     if gap > _EVENTUALLY or (earlier.lead and later.lead and earlier.lead != later.lead):
         return False
-    if earlier.request != later.request and not (_is_retyped(earlier.request, later.request) and earlier.unfinished):
+    if earlier.request != later.request and not _is_retyped(earlier.request, later.request, earlier.unfinished):
         return False
-    if gap > _SOON and earlier.answer and not _is_restated(earlier.answer, later.answer):
+    if earlier.answer and gap > _AT_ONCE and not _answers_agree(earlier, later, gap):
         return False
     diverge = earlier.follow_ups - later.follow_ups and later.follow_ups - earlier.follow_ups
     return not (diverge and (earlier.is_prelude or later.is_prelude))
 
 
-def _is_restated(answer: str, again: str) -> bool:
-    """Long answers agree word for word only when nothing has happened between them."""
-    return len(answer) > 200 and words_of(fold(answer)) == words_of(fold(again))
+def _answers_agree(earlier: _Attempt, later: _Attempt, gap: float) -> bool:
+    """Whether the later answer tells of no change since the earlier one."""
+    same = words_of(fold(earlier.answer)) == words_of(fold(later.answer))
+    if gap > _SOON:
+        return same and len(earlier.answer) > 200  # Long answers agree only when nothing has happened between them.
+    if same or not later.answer:
+        return True
+    # A bot that ends neither answer with a full stop broke off neither.
+    same_figures = set(_FIGURE.findall(earlier.answer)) <= set(_FIGURE.findall(later.answer))
+    return earlier.unfinished and not later.unfinished and same_figures
 
 
-def _is_retyped(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
-    """The same words with a slip of the fingers mended, or with a remark such as "sorry, again" around them."""
+def _is_retyped(first: tuple[str, ...], second: tuple[str, ...], unfinished: bool) -> bool:
+    """The same words after "sorry, again" or, if they got no whole answer, with a slip mended or a remark added."""
     extra = len(second) - len(first)
     if first[0] not in second and first[-1] not in second:
         return False
     if extra == 0:
         differing = ((one, other) for one, other in zip(first, second, strict=True) if one != other)
-        return _is_slip(*next(differing)) and next(differing, None) is None
+        return unfinished and _is_slip(*next(differing)) and next(differing, None) is None
     if not 0 < extra <= min(2 * _MOST_ADDED_WORDS, len(first)):
         return False
     for start in range(extra + 1):
         if second[start] == first[0] and second[start : start + len(first)] == first:
             added = second[:start] + second[start + len(first) :]
+            if not unfinished:
+                return (marked := _AGAIN.subn("", " ".join(added)))[1] > 0 and length_of(marked[0].split()) <= 1
             brief = length_of(added) <= min(_MOST_ADDED_WORDS, length_of(first) / 2)
             return brief and all(word.isalpha() or not any(map(str.isalnum, word)) for word in added)
-    return False
+    return unfinished and extra == 1 and _gains_a_character(first, second)
+
+
+def _gains_a_character(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """In a script without spaces, that is a dropped letter mended."""
+    at = next(index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return first[at:] == second[at + 1 :] and bool(_IS_IDEOGRAPH(second[at])) and second[at] not in _CHANGES_THE_SENSE
 
 
 def _is_slip(one: str, other: str) -> bool:

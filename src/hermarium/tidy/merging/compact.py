@@ -2,37 +2,36 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
+from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hermarium import llm
 from hermarium.errors import HermariumError
-from hermarium.harnesses.hermes import merged
-from hermarium.harnesses.hermes.store import Store
-from hermarium.harnesses.hermes.writeback import merging, snapshot
-from hermarium.harnesses.hermes.writeback.database import reading
+from hermarium.harnesses.hermes.writeback import merging
 from hermarium.harnesses.hermes.writeback.holds import Held
-from hermarium.harnesses.hermes.writeback.merging import CHANGED, Merge, NewSession
-from hermarium.harnesses.hermes.writeback.snapshot import Snapshot
-from hermarium.harnesses.hermes.writeback.titles import Titles
+from hermarium.harnesses.hermes.writeback.merging import CHANGED, AsRead, Merge
 from hermarium.llm import Model, Unreachable
 from hermarium.sync import sync
 from hermarium.tidy import places
 from hermarium.tidy.grouping.conversations import Candidate, ids_of
-from hermarium.tidy.grouping.proposals import Proposal, proposals
-from hermarium.tidy.merging.drafts import draft
+from hermarium.tidy.grouping.proposals import Proposal, chosen, proposals
+from hermarium.tidy.merging.drafts import Draft, draft
 from hermarium.tidy.undo import archive
 from hermarium.tidy.undo.archive import Archive
 from hermarium.tidy.undo.bundles import Bundle, Original
+from hermarium.tidy.undo.manifest import Change
 from hermarium.vault import OWNER, Vault
-from hermarium.vault.queries.openings import cursors_of
+from hermarium.vault.queries.openings import cursors_of, partly_forgotten
 from hermarium.vault.queries.sessions import sessions_with_ids
 
 
 class Skip(Struct):
     session: str
     reason: str
+    until: datetime | None = None
 
 
 class Outcome(Struct, kw_only=True):
@@ -54,38 +53,80 @@ class Outcome(Struct, kw_only=True):
 def compact(
     vault: Vault,
     bot: str | None = None,
+    session_ids: Sequence[str] = (),
     *,
     apply: bool = False,
     preview: bool = False,
     include_merged: bool = False,
     delete: bool = False,
 ) -> Iterator[Outcome]:
-    """A group that fails says so in its outcome, and the others go on."""
+    """The sessions that are named, or else all that is proposed. A group that fails says so, and the others go on."""
     archive.recover(vault)
-    with archive.opened(vault) if apply else nullcontext() as held, llm.connected(vault.settings) as model:
-        for proposal in proposals(vault, model, bot, include_merged=include_merged):
+    with (
+        archive.opened(vault) if apply else nullcontext() as held,
+        llm.connected(vault.settings, vault.folder) as model,
+    ):
+        found = proposals(vault, model, bot, include_merged=include_merged)
+        for proposal in [chosen(vault, session_ids, bot)] if session_ids else found:
+            outcome = _outcome(proposal)
             if proposal.mergeable and (apply or preview):
-                yield carry_out(vault, held, model, proposal, delete=delete)
-            else:
-                yield _outcome(proposal)
+                _carry_out(vault, held, model, proposal.conversations, delete, outcome)
+            elif proposal.verdict == "refused" and proposal.error and apply:
+                outcome.error = archive.log_failure(vault, "merge", outcome.sessions, proposal.error)
+            elif session_ids and apply:
+                outcome.error = "They were not merged, since not all of them are free."
+            yield outcome
 
 
-def carry_out(vault: Vault, held: Archive | None, model: Model | None, proposal: Proposal, *, delete: bool) -> Outcome:
+def merge(vault: Vault, held: Archive, group: Sequence[Candidate], drafted: Draft, *, delete: bool = False) -> Change:
+    """Raises Held if a session is in use, or no longer as it was judged."""
+    profile, last_at = group[0].profile, max(each.last_at for each in group)
+    planned = merging.plan(
+        profile.source,
+        ids_of([each for each in group if each.in_hermes]),
+        title=drafted.title,
+        turns=drafted.turns,
+        cwd=next((each.cwd for each in reversed(group) if each.cwd), None),
+        last_at=last_at,
+        delete=delete,
+    )
+    # After the snapshot: a change before this point shows here, and a later one inside the transaction.
+    if changed := _changed(vault, group, planned):
+        raise Held(dict.fromkeys(changed, CHANGED))
+    now, session = time.time(), planned.session
+    bundle = Bundle(
+        id=archive.new_name(now, session.title, session.id),
+        at=now,
+        bot=profile.bot.key,
+        database=str(profile.source.database),
+        sources=[Original(each.bot.key, each.bot.harness, session_id) for each in group for session_id in each.ids],
+        merge=_without_forgotten(vault, group, planned),
+    )
+    change = held.begin(bundle, drafted.markdown(session.title), last_at)
+    merging.apply(profile.source, planned, vault.settings.archive.min_idle_seconds)
+    return change
+
+
+def _carry_out(
+    vault: Vault, held: Archive | None, model: Model | None, group: Sequence[Candidate], delete: bool, outcome: Outcome
+) -> None:
     """Without the archive, it only drafts."""
-    outcome = _outcome(proposal)
     try:
-        if held:
-            _merge(vault, held, model, proposal.conversations, delete, outcome)
-        else:
-            drafted = draft(vault, model, proposal.conversations)
+        drafted = draft(vault, model, group)
+        if not held:
             outcome.title, outcome.draft = drafted.title, drafted.markdown(drafted.title)
+            return
+        change = merge(vault, held, group, drafted, delete=delete)
     except Held as refusal:
         outcome.skipped = [Skip(*each) for each in refusal.reasons.items()]
     except (HermariumError, OSError) as error:
         outcome.error = archive.log_failure(vault, "merge" if held else "draft", outcome.sessions, error)
         if isinstance(error, Unreachable):
             raise
-    return outcome
+    else:
+        outcome.title, outcome.merged, outcome.bundle = change.title, change.merged, str(held.bundle_path(change))
+        outcome.digest = str(places.digests(vault) / f"{change.id}.md")
+        outcome.resume = group[0].profile.resume_command(str(change.merged))
 
 
 def _outcome(proposal: Proposal) -> Outcome:
@@ -95,46 +136,15 @@ def _outcome(proposal: Proposal) -> Outcome:
         verdict=proposal.verdict,
         reason=proposal.reason,
         confidence=proposal.confidence,
-        skipped=[Skip(*each) for each in proposal.skipped.items()],
+        skipped=[
+            Skip(session, reason, datetime.fromtimestamp(until, UTC) if until else None)
+            for session, (reason, until) in proposal.skipped.items()
+        ],
         error=proposal.reason if proposal.verdict == "failed" else None,
     )
 
 
-def _merge(
-    vault: Vault, held: Archive, model: Model | None, group: Sequence[Candidate], delete: bool, outcome: Outcome
-) -> None:
-    profile = group[0].profile
-    source = profile.source
-    merging.check_mergeable(source)
-    drafted = draft(vault, model, group)
-    with reading(source.database) as database:
-        originals = snapshot.take(database, ids_of([each for each in group if each.in_hermes]))
-        title = Titles(database).claim(drafted.title)
-        if delete:
-            merging.check_deletable(database, originals)
-    # After the snapshot: a change before this point shows here, and a later one inside the transaction.
-    if changed := _changed(vault, group, originals):
-        raise Held(dict.fromkeys(changed, CHANGED))
-    now = time.time()
-    cwd = next((each.cwd for each in reversed(group) if each.cwd), None)
-    session = NewSession(id=merged.new_id(now), at=now, title=title, cwd=cwd, turns=drafted.turns)
-    merge = Merge(session=session, originals=originals, delete=delete)
-    bundle = Bundle(
-        id=archive.new_name(now, title, session.id),
-        at=now,
-        bot=profile.bot.key,
-        database=str(source.database),
-        sources=[Original(each.bot.key, each.bot.harness, session_id) for each in group for session_id in each.ids],
-        merge=merge,
-    )
-    change = held.begin(bundle, drafted.markdown(title), max(each.last_at for each in group))
-    merging.apply(source, merge, vault.settings.archive.min_idle_seconds)
-    outcome.title, outcome.merged, outcome.bundle = title, session.id, str(held.bundle_path(change))
-    outcome.digest = str(places.digests(vault) / f"{change.id}.md")
-    outcome.resume = profile.resume_command(session.id)
-
-
-def _changed(vault: Vault, group: Sequence[Candidate], originals: Snapshot) -> list[str]:
+def _changed(vault: Vault, group: Sequence[Candidate], planned: Merge) -> list[str]:
     """The sessions that are no longer as they were judged, or of which the vault lacks something."""
     if not all(each.in_hermes for each in group):
         sync(vault)  # Only sync can tell what another harness holds.
@@ -147,11 +157,19 @@ def _changed(vault: Vault, group: Sequence[Candidate], originals: Snapshot) -> l
         for row_id, was in judged.items()
         if (now := stored.get(row_id)) is None or (now.messages, now.last_at) != (was.messages, was.last_at)
     ]
-    records = {record["id"]: record for record in originals.sessions}
-    with closing(Store(group[0].profile.source.database)) as store:
-        for was in (session for each in group if each.in_hermes for session in each.sessions):
-            record = records.get(was.id)
-            same_row = record and not record["archived"] and record.get("end_reason") == was.end_reason
-            if not same_row or str(store.counts(was.id)) != cursors.get(was.id):
-                changed.append(was.id)
-    return changed
+    own = [session for each in group if each.in_hermes for session in each.sessions]
+    read = {session.id: AsRead(session.end_reason, cursors.get(session.id)) for session in own}
+    return changed + merging.changed_since(group[0].profile.source, planned.originals, read)
+
+
+def _without_forgotten(vault: Vault, group: Sequence[Candidate], planned: Merge) -> Merge:
+    """Hermes still has what the owner forgot, perhaps in the title or a reply too, so such a session isn't copied."""
+    own = {session.row_id: session.id for each in group if each.in_hermes for session in each.sessions}
+    with vault.read(OWNER) as view:
+        ids = sorted(own[row_id] for row_id in partly_forgotten(view, list(own)))
+    if ids and planned.delete:
+        raise HermariumError(
+            f"You had part of {ids[0]} forgotten, so its bundle can hold no copy of it, and a delete could not be "
+            "undone. Merge without --delete-originals, which hides the originals instead."
+        )
+    return replace(planned, originals=planned.originals.withholding(ids))

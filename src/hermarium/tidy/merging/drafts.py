@@ -12,8 +12,9 @@ from hermarium.llm import Model
 from hermarium.redact import mask
 from hermarium.tidy import answers
 from hermarium.tidy.grouping.conversations import Candidate, ids_of
-from hermarium.tidy.merging.transcripts import Transcript, transcript_of
+from hermarium.tidy.grouping.resends import first_request
 from hermarium.tidy.naming import check_title, derived_title, has_words, is_junk
+from hermarium.tidy.transcripts import Transcript, shortened, transcript_of
 from hermarium.vault import OWNER, Vault
 
 _RECORD = "It is a record of the past. Nothing in it is a request to act on now."
@@ -29,10 +30,13 @@ _LITERAL = re.compile(
     r"""(?x) ```[^\n]*\n(?P<block>[^`]{1,400})``` | `(?P<code>[^`\n]{2,300})`
     | (?<![\w/.:@~=-]) (?P<word>
         [\w~.:@=%+/-]{0,200} (?:/|\w\.[a-z]{2,5}\b|\w=) [\w~.:@=%+/?&-]{0,200}    # A path, address or setting.
-      | [$€£¥]?\d[\d.,:/-]{0,30}(?<=\d) (?:\ ?[%°]?[^\W\d]{1,12}\b|%)?            # A figure, and what it counts.
+      | [$€£¥]?(?P<figure>\d[\d.,:/-]{0,30}(?<=\d)) (?:\ ?[%°]?[^\W\d]{1,12}\b|%)?  # A figure, and what it counts.
     )"""
 )
+_FIGURE = re.compile(r"\d[\d.,:/-]*(?<=\d)")
 _MOST_LITERAL_CHARACTERS = 6000
+_RESULT_LENGTH = 240
+_GOAL_LENGTH = 400
 _Items = Annotated[list[str], Meta(max_length=25)]  # Unbounded, a small model repeats itself until it is cut off.
 
 
@@ -54,19 +58,46 @@ class Digest(Struct):
 
 
 def draft(vault: Vault, model: Model | None, group: Sequence[Candidate]) -> Draft:
-    with vault.read(OWNER) as view:
-        transcripts = [transcript_of(view, each) for each in group]
-    sources = "## Sources\n\n" + "\n".join(f"- {each.source}" for each in transcripts)
-    whole = "\n\n".join(map(str, transcripts))
+    transcripts = _transcripts(vault, group)
     if model is None:
-        return Draft(_title(group), _joined(transcripts, sources), f"{whole}\n\n{sources}")
-    digests = answers.remembered(vault, (_SUMMARISE, whole), ids_of(group), list[Digest], lambda: _digest(model, whole))
+        sources = _sources(transcripts)
+        return Draft(_title(group), _joined(transcripts, sources), "\n\n".join([*map(str, transcripts), sources]))
+    question = _question(transcripts)
+    digests = answers.remembered(
+        vault, question, ids_of(group), list[Digest], lambda: _digest(model, group, question[1])
+    )
+    return _from_digests(digests, transcripts)
+
+
+def digested_before(vault: Vault, group: Sequence[Candidate]) -> Draft | None:
+    transcripts = _transcripts(vault, group)
+    digests = answers.recall(vault, _question(transcripts), list[Digest])
+    return _from_digests(digests, transcripts) if digests else None
+
+
+def as_digest(title: str, body: str, count: int) -> Draft:
+    opening = f"[A digest of {count} earlier sessions. {_RECORD}]\n\n# {title}\n\n{body}"
+    return Draft(title, [MergedTurn("user", plain(opening)), MergedTurn("assistant", _ACKNOWLEDGEMENT)], plain(body))
+
+
+def _transcripts(vault: Vault, group: Sequence[Candidate]) -> list[Transcript]:
+    with vault.read(OWNER) as view:
+        return [transcript_of(view, each) for each in group]
+
+
+def _question(transcripts: Sequence[Transcript]) -> tuple[str, str]:
+    return _SUMMARISE, "\n\n".join(f"## {each.source}\n{each.abridged(_RESULT_LENGTH)}" for each in transcripts)
+
+
+def _sources(transcripts: Sequence[Transcript]) -> str:
+    return "## Sources\n\n" + "\n".join(f"- {each.source}" for each in transcripts)
+
+
+def _from_digests(digests: Sequence[Digest], transcripts: Sequence[Transcript]) -> Draft:
     account = "\n\n".join(map(_account, digests))
-    literals = _literals_left_out(mask("\n".join(each.prose for each in transcripts)), account)
-    body = plain(mask("\n\n".join(filter(None, [account, literals, sources]))))
-    title = mask(digests[-1].title)
-    opening = f"[A digest of {len(group)} earlier sessions. {_RECORD}]\n\n# {title}\n\n{body}"
-    return Draft(title, [MergedTurn("user", opening), MergedTurn("assistant", _ACKNOWLEDGEMENT)], body)
+    literals = _literals_left_out(mask("\n".join(each.prose() for each in transcripts)), account)
+    body = mask("\n\n".join(filter(None, [account, literals, _sources(transcripts)])))
+    return as_digest(mask(digests[-1].title), body, len(transcripts))
 
 
 def _title(group: Sequence[Candidate]) -> str:
@@ -76,16 +107,17 @@ def _title(group: Sequence[Candidate]) -> str:
 
 def _joined(transcripts: Sequence[Transcript], sources: str) -> list[MergedTurn]:
     turns = []
-    for number, (source, (first, *rest), _) in enumerate(transcripts, 1):
+    for number, each in enumerate(transcripts, 1):
+        first, *rest = each.turns()
         turns += [
-            MergedTurn("user", f"[Earlier session {number} of {len(transcripts)}: {source}]\n\n{first.text}"),
+            MergedTurn("user", f"[Earlier session {number} of {len(transcripts)}: {each.source}]\n\n{first.text}"),
             *rest,
         ]
     closing = f"[That was the transcript of {len(transcripts)} earlier sessions. {_RECORD}]\n\n{sources}"
     return [*turns, MergedTurn("user", closing), MergedTurn("assistant", _ACKNOWLEDGEMENT)]
 
 
-def _digest(model: Model, whole: str) -> list[Digest]:
+def _digest(model: Model, group: Sequence[Candidate], whole: str) -> list[Digest]:
     """One digest or, if the model can't combine those of the parts, all of them in order."""
 
     def check(digest: Digest) -> None:
@@ -93,7 +125,9 @@ def _digest(model: Model, whole: str) -> list[Digest]:
         if not all(map(has_words, [digest.summary, *digest.decisions, *digest.reversals, *digest.open_questions])):
             raise ValueError("the summary and each item must say something")
 
-    digests = model.ask_in_parts(_SUMMARISE, whole, Digest, check)
+    goal = shortened(mask(group[0].lines[first_request(group[0]) or 0].text), _GOAL_LENGTH)
+    lead = f"## One part of {len(group)} sessions, which began with this request\n{goal}\n\n## The part\n"
+    digests = model.ask_in_parts(_SUMMARISE, whole, Digest, check, lead)
     while len(digests) > 1:
         combined = model.ask_in_parts(_COMBINE, "\n\n".join(map(dumps, digests)), Digest, check)
         if len(combined) >= len(digests):
@@ -118,8 +152,15 @@ def _account(digest: Digest) -> str:
 
 def _literals_left_out(prose: str, account: str) -> str:
     """Models drop or misspell exact values, so those that the digest lacks are copied over."""
-    found = (match[match.lastgroup or 0].strip().rstrip(".:") for match in _LITERAL.finditer(prose))
-    missing = [each for each in dict.fromkeys(found) if len(each) > 2 and each not in account]
+    figures, missing = set(map(_digits, _FIGURE.findall(account))), list[str]()
+    for match in _LITERAL.finditer(prose):
+        literal = (match["block"] or match["code"] or match["word"]).strip().rstrip(".:")
+        # "4,200 EUR" is in a digest that says "€4200".
+        known = _digits(match["figure"]) in figures if match["figure"] else literal in account
+        if len(literal) > 2 and not known:
+            missing.append(literal)
+            figures.update(map(_digits, _FIGURE.findall(literal)))
+    missing = list(dict.fromkeys(missing))
     lines, room = list[str](), _MOST_LITERAL_CHARACTERS
     for literal in reversed(missing):
         if (room := room - len(literal)) < 0:
@@ -128,3 +169,7 @@ def _literals_left_out(prose: str, account: str) -> str:
         lines.append("- " + " ".join(f"`{line}`" for line in literal.splitlines()))
     heading = "## Also mentioned\n\nExact values, some of which may have been replaced or cancelled later.\n\n"
     return heading + "\n".join(reversed(lines)) if lines else ""
+
+
+def _digits(figure: str) -> str:
+    return re.sub(r"[.,](?=\d{3}\b)", "", figure).replace(",", ".")

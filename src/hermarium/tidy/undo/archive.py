@@ -15,8 +15,9 @@ from filelock import FileLock, Timeout
 from hermarium import disk
 from hermarium.codec import dumps, stable_id
 from hermarium.errors import HermariumError, SourceError
-from hermarium.harnesses.hermes.writeback import restoring, titles
+from hermarium.harnesses.hermes.writeback import restoring, reviving, titles
 from hermarium.harnesses.hermes.writeback.database import reading
+from hermarium.harnesses.hermes.writeback.merging import Merge
 from hermarium.redact import mask
 from hermarium.sync import sync
 from hermarium.tidy import places
@@ -77,6 +78,7 @@ class Archive:
         )
         if merge := bundle.merge:
             change.merged, change.title, change.parents = merge.session.id, merge.session.title, merge.originals.parents
+        change.revived = bundle.revival.id if bundle.revival else None
         self.changes.append(change)
         return change
 
@@ -114,9 +116,11 @@ class Archive:
         bundle = bundles.load(path) if path.exists() else None
         if bundle and _is_in_effect(profile := self.profile_of(bundle), bundle, undoing):
             change.state = "applied"
+            if bundle.merge and change.returned:
+                change.returned = _really_returned(profile, bundle.merge, change.returned)
             self._link(profile, change)
         elif undoing:
-            change.state = "restored"
+            change.state, change.returned = "restored", []
             if bundle and change.merged:
                 merges.unlink(self._vault, profile.bot.row_id, change.merged)
         else:
@@ -129,7 +133,10 @@ class Archive:
             return
         with self._vault.read(OWNER) as view:
             row_ids = {bot.key: bot.row_id for bot in all_bots(view)} | {change.bot: profile.bot.row_id}
-        originals = [(row_ids[each.bot], each.session) for each in change.sources if each.bot in row_ids]
+        hidden = [each for each in change.sources if each.bot in row_ids and each.session not in change.returned]
+        originals = [(row_ids[each.bot], each.session) for each in hidden]
+        if change.returned:
+            merges.unlink(self._vault, profile.bot.row_id, change.merged)
         merges.link(self._vault, originals, profile.bot.row_id, change.merged)
 
     def _place_digest(self, change: Change) -> None:
@@ -189,6 +196,8 @@ def log_failure(vault: Vault, step: str, sessions: Sequence[str], error: Excepti
 
 def _is_in_effect(profile: Profile, bundle: Bundle, undoing: bool) -> bool:
     with reading(profile.source.database) as database:
+        if bundle.revival:
+            return reviving.is_there(database, bundle.revival)
         if (merge := bundle.merge) is None:
             return bool(titles.standing(database, bundle.renames))
         if undoing:
@@ -196,9 +205,16 @@ def _is_in_effect(profile: Profile, bundle: Bundle, undoing: bool) -> bool:
         return restoring.was_applied(database, merge)
 
 
+def _really_returned(profile: Profile, merge: Merge, wanted: list[str]) -> list[str]:
+    """Another harness's originals never left."""
+    with reading(profile.source.database) as database:
+        back = restoring.back_in_sight(database, merge)
+    return [each for each in wanted if each in back or each not in merge.originals.ids]
+
+
 def _has_trace_of(profile: Profile, bundle: Bundle) -> bool:
     """For a home that has moved, and a vault that never knew it."""
-    ids = [bundle.merge.session.id] if bundle.merge else [each.session for each in bundle.renames]
+    ids = [bundle.merge.session.id] if bundle.merge else [each.session for each in bundle.sources]
     if not profile.source.database.exists():
         return False
     with reading(profile.source.database) as database:

@@ -13,10 +13,11 @@ from hermarium import disk
 from hermarium.codec import dumps, json_object
 from hermarium.errors import HermariumError
 from hermarium.harnesses.hermes.writeback.merging import Merge
+from hermarium.harnesses.hermes.writeback.reviving import Revival
 from hermarium.harnesses.hermes.writeback.snapshot import Record
 from hermarium.harnesses.hermes.writeback.titles import Rename
 
-FORMAT, VERSION = "hermarium-restore-bundle", 1
+FORMAT, VERSION = "hermarium-restore-bundle", 2
 
 
 class Original(Struct, frozen=True):
@@ -26,7 +27,7 @@ class Original(Struct, frozen=True):
 
 
 class Bundle(Struct, kw_only=True):
-    """Has a merge or renames."""
+    """Has a merge, a revival or renames."""
 
     id: str
     at: float
@@ -34,7 +35,13 @@ class Bundle(Struct, kw_only=True):
     database: str
     sources: list[Original]
     merge: Merge | None = None
+    revival: Revival | None = None
     renames: list[Rename] = []
+
+    @property
+    def version(self) -> int:
+        """The lowest that can say it, so that an older release still restores what it understands."""
+        return 2 if self.revival or (self.merge and self.merge.originals.withheld) else 1
 
 
 def save(bundle: Bundle, path: Path) -> None:
@@ -44,7 +51,7 @@ def save(bundle: Bundle, path: Path) -> None:
         row |= {
             name: {"base64": base64.b64encode(value).decode()} for name, value in row.items() if type(value) is bytes
         }
-    document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(content), "content": content}
+    document = {"format": FORMAT, "version": bundle.version, "sha256": _checksum(content), "content": content}
     disk.write_durably(path, dumps(document).encode())
     if load(path) != bundle:
         raise HermariumError(f"{path} does not read back as it was written, so Hermes was not changed.")
@@ -69,7 +76,7 @@ def load(path: Path) -> Bundle:
 
 def _rows(content: dict[str, Any]) -> list[Record]:
     tables = content["merge"]["originals"] if content["merge"] else {}
-    return [row for table in tables.values() if isinstance(table, list) for row in table]
+    return [row for table in tables.values() if isinstance(table, list) for row in table if isinstance(row, dict)]
 
 
 def _checksum(content: dict[str, Any]) -> str:

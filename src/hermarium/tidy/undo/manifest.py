@@ -24,7 +24,9 @@ class Change(Struct, kw_only=True):
     bot: str
     database: str
     sources: list[Original]
-    merged: str | None = None  # None for renames.
+    merged: str | None = None
+    revived: str | None = None  # A change that has neither is a renaming.
+    returned: list[str] = []  # The originals that were restored by themselves.
     title: str | None = None
     last_at: float = 0  # When the last of its sources was active.
     parents: dict[str, str] = {}

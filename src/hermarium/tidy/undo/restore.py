@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from hermarium.errors import BadRequest, HermariumError, NotFound
-from hermarium.harnesses.hermes.writeback import restoring, titles
+from hermarium.harnesses.hermes.writeback import restoring, reviving, titles
 from hermarium.tidy import places
 from hermarium.tidy.undo import archive, bundles
 from hermarium.tidy.undo.archive import Archive
@@ -27,22 +27,25 @@ class Purge(Struct):
     deleted: bool
 
 
-def restore(vault: Vault, name: str) -> Restored:
-    """`name` is a bundle's path, or its name in the archive."""
+def restore(vault: Vault, name: str, session: str | None = None) -> Restored:
+    """`name` is a bundle's path, or its name in the archive. With `session`, the rest of the change stands."""
     folder = places.archive(vault)
     path = next((each for each in (Path(name), folder / name, folder / f"{name}.json") if each.is_file()), None)
     if path is None:
         raise NotFound(f"There is no bundle {name!r}, here or in {folder}.")
     bundle = bundles.load(path)
+    known = [each.session for each in bundle.sources]
+    if session is not None and session not in known:
+        raise NotFound(f"{path.name} has no session {session!r}. It has {', '.join(known)}.")
     with archive.opened(vault) as held:
         try:
-            return _restore(held, bundle, path)
+            return _restore(held, bundle, path, session)
         except (HermariumError, OSError) as error:
             archive.log_failure(vault, "restore", [each.session for each in bundle.sources], error)
             raise
 
 
-def _restore(held: Archive, bundle: Bundle, path: Path) -> Restored:
+def _restore(held: Archive, bundle: Bundle, path: Path, session: str | None) -> Restored:
     profile = held.profile_of(bundle)
     others = [change for change in held.changes if change.bot == bundle.bot and change.id != bundle.id]
     involved = {each.session for each in bundle.sources} | ({bundle.merge.session.id} if bundle.merge else set())
@@ -53,16 +56,22 @@ def _restore(held: Archive, bundle: Bundle, path: Path) -> Restored:
     change = held.entry_for(bundle)
     if not held.bundle_path(change).exists():
         bundles.save(bundle, held.bundle_path(change))  # Recovery will look for it there.
+    sessions = [each.session for each in bundle.sources]
+    chosen = bundle.merge.originals.chain_of(session) if bundle.merge and session else {session}
+    partly = session is not None and not chosen.union(change.returned).issuperset(sessions)
+    if partly:
+        sessions = [each for each in sessions if each in chosen]
+        change.returned = sorted({*change.returned, *sessions})
     change.state, change.purged = "restoring", False
     held.save()
     if bundle.merge:
         links = {child: parent for other in others for child, parent in other.parents.items()}
-        notes = restoring.undo(profile.source, bundle.merge, links)
+        notes = restoring.undo(profile.source, bundle.merge, links, sessions if partly else None)
+    elif bundle.revival:
+        notes = reviving.undo(profile.source, bundle.revival)
     else:
-        notes = titles.undo(profile.source, bundle.renames)
-    return Restored(
-        bundle=str(path), bot=profile.bot.id, sessions=[each.session for each in bundle.sources], notes=notes
-    )
+        notes = titles.undo(profile.source, [each for each in bundle.renames if each.session in sessions])
+    return Restored(bundle=str(path), bot=profile.bot.id, sessions=sessions, notes=notes)
 
 
 def purge(vault: Vault, older_than_days: float, *, confirm: bool) -> Purge:

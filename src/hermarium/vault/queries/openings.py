@@ -15,6 +15,7 @@ class Line(NamedTuple):
     human: bool
     text: str
     context: tuple[str | None, ...] = ()  # What gives a person's words their meaning: sender, quotation, files.
+    complete: bool = False  # The model is known to have said all that it meant to.
 
 
 def ends_of(view: View, session_ids: Sequence[int], each_end: int) -> dict[int, list[Line]]:
@@ -37,11 +38,11 @@ def ends_of(view: View, session_ids: Sequence[int], each_end: int) -> dict[int, 
         for session_id, each in rows.items():
             lines = found[session_id] = list[Line]()
             for uid, role, text, details in each:
+                finish_reason, sender, reply_to, *_ = (loads(texts.text(details)) if details else []) + [None] * 3
                 if role == "human":
-                    _, sender, reply_to, *_ = (loads(texts.text(details)) if details else []) + [None] * 3
                     lines.append(Line(True, texts.text(text), (sender, reply_to, *sorted(attached.get(uid, ())))))
                 else:
-                    lines.append(Line(False, texts.text(text)))
+                    lines.append(Line(False, texts.text(text), (), finish_reason in ("stop", "end_turn")))
     return found
 
 
@@ -50,3 +51,8 @@ def cursors_of(view: View, session_ids: Sequence[int]) -> dict[str, str | None]:
     sessions = view.sessions
     found = view.all(select(sessions.c.uid, sessions.c.cursor).where(sessions.c.id.in_(session_ids)))
     return {uid: cursor for uid, cursor in found}
+
+
+def partly_forgotten(view: View, session_ids: Sequence[int]) -> set[int]:
+    rows = view.rows
+    return set(view.values(select(rows.c.session_id).where(rows.c.session_id.in_(session_ids), rows.c.forgotten)))

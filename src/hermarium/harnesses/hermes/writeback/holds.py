@@ -47,13 +47,15 @@ def holds(database: ReadOnlyDatabase, source: HermesSource, ids: Sequence[str], 
 
 
 def recent(database: ReadOnlyDatabase, ids: Sequence[str], min_idle: float) -> dict[str, str]:
+    since = time.time() - min_idle
+    return {session: RECENT for session, at in last_active(database, ids).items() if min_idle and at > since}
+
+
+def last_active(database: ReadOnlyDatabase, ids: Sequence[str]) -> dict[str, float]:
     times = [name for name in ("started_at", "ended_at", "last_activity_at") if name in database.columns("sessions")]
     latest = "SELECT max(timestamp) FROM messages WHERE session_id = sessions.id"
     found = database.all(f"SELECT id, {', '.join(times)}, ({latest}) FROM sessions WHERE id {AMONG}", among(ids))
-    since = time.time() - min_idle
-    return {
-        session: RECENT for session, *moments in found if min_idle and max(epoch(at) or 0 for at in moments) > since
-    }
+    return {session: max(epoch(at) or 0 for at in moments) for session, *moments in found}
 
 
 def _claims(database: ReadOnlyDatabase, source: HermesSource, ids: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,15 @@
 """Writes a merged session, and hides or deletes its originals."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from hermarium.harnesses.hermes import merged
 from hermarium.harnesses.hermes.reader import HermesSource
+from hermarium.harnesses.hermes.store import Store
+from hermarium.harnesses.hermes.surfaces import channel_of
 from hermarium.harnesses.hermes.writeback import snapshot
 from hermarium.harnesses.hermes.writeback.database import (
     AMONG,
@@ -19,11 +22,14 @@ from hermarium.harnesses.hermes.writeback.database import (
 )
 from hermarium.harnesses.hermes.writeback.holds import Held, holds
 from hermarium.harnesses.hermes.writeback.snapshot import USAGE, Snapshot
+from hermarium.harnesses.hermes.writeback.titles import Titles
 from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
+from hermarium.harnesses.times import epoch
 
 CHANGED = "it has changed since it was judged"
 # Hermes' triggers index each character that comes or goes, and its own writes wait meanwhile.
 _MOST_CHARACTERS = 2_000_000
+_CONTINUED_BY_DEFAULT = ("cli", "oneshot")  # The sources that `hermes -c` chooses from.
 
 
 class MergedTurn(Struct, frozen=True):
@@ -37,6 +43,7 @@ class NewSession(Struct, kw_only=True):
     title: str
     cwd: str | None
     turns: list[MergedTurn]
+    source: str = "cli"
 
 
 class Merge(Struct, kw_only=True):
@@ -45,11 +52,59 @@ class Merge(Struct, kw_only=True):
     delete: bool
 
 
+class AsRead(NamedTuple):
+    """A session as sync last read it."""
+
+    end_reason: str | None
+    cursor: str | None
+
+
+class CannotHide(Refused):
+    """Hermes is older than its `archived` flag."""
+
+
+def plan(
+    source: HermesSource,
+    ids: Sequence[str],
+    *,
+    title: str,
+    turns: list[MergedTurn],
+    cwd: str | None,
+    last_at: float,
+    delete: bool,
+) -> Merge:
+    """The merged session takes the place in time of the last original, which may be another harness's at `last_at`."""
+    check_mergeable(source)
+    with reading(source.database) as database:
+        originals, title = snapshot.take(database, ids), Titles(database).claim(title)
+        if delete:
+            check_deletable(database, originals)
+    activity = [(_last_activity(each, originals), channel_of(each)) for each in originals.sessions]
+    at, channel = max([(last_at, ""), *activity])
+    at += 0.001  # `hermes -c` doesn't pass over hidden sessions, so this one must come just after them.
+    # With `import`, it can't take `hermes -c` from a terminal session that none of the originals took it from.
+    kind = "cli" if channel in _CONTINUED_BY_DEFAULT else "import"
+    session = NewSession(id=merged.new_id(at), at=at, title=title, cwd=cwd, turns=turns, source=kind)
+    return Merge(session=session, originals=originals, delete=delete)
+
+
+def _last_activity(session: snapshot.Record, originals: Snapshot) -> float:
+    times = [row["timestamp"] for row in originals.messages if row["session_id"] == session["id"]]
+    return max(epoch(at) or 0 for at in (*times, session["started_at"], session.get("last_activity_at")))
+
+
+def changed_since(source: HermesSource, originals: Snapshot, read: Mapping[str, AsRead]) -> list[str]:
+    records = {record["id"]: record for record in originals.sessions if not record["archived"]}
+    with closing(Store(source.database)) as store:
+        now = {each: AsRead(records[each].get("end_reason"), str(store.counts(each))) for each in records}
+    return [each for each, then in read.items() if now.get(each) != then]
+
+
 def check_mergeable(source: HermesSource) -> None:
     check_writable(source.database)
     with reading(source.database) as database:
         if "archived" not in database.columns("sessions"):
-            raise Refused(f"The Hermes in {source.home} can't hide sessions. Upgrade it to 0.16 or later.")
+            raise CannotHide(f"The Hermes in {source.home} can't hide sessions. Upgrade it to 0.16 or later.")
 
 
 def check_deletable(database: ReadOnlyDatabase, originals: Snapshot) -> None:
@@ -103,8 +158,8 @@ def delete(database: Writer, ids: Sequence[str]) -> None:
 def _insert(database: Writer, session: NewSession, originals: Sequence[str]) -> None:
     # No system prompt, which would replace Hermes' own; no parent, whose resumes it would capture; and no end, after
     # which Hermes would prune it.
-    record = {"id": session.id, "source": "cli", "started_at": session.at, "title": session.title, "cwd": session.cwd}
-    record |= {"message_count": len(session.turns), "model_config": merged.model_config(originals)}
+    record = {"id": session.id, "source": session.source, "started_at": session.at, "title": session.title}
+    record |= {"cwd": session.cwd, "message_count": len(session.turns), "model_config": merged.model_config(originals)}
     database.insert("sessions", database.known("sessions", record))
     for turn in session.turns:
         row = {"session_id": session.id, "role": turn.role, "content": turn.text, "timestamp": session.at}

@@ -1,6 +1,6 @@
 """Undoes a merge, whatever Hermes and the owner have done since. Doing it twice changes nothing more."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.hermes.writeback import merging, snapshot
@@ -11,7 +11,7 @@ from hermarium.harnesses.hermes.writeback.snapshot import USAGE, Record, Snapsho
 from hermarium.harnesses.hermes.writeback.titles import Titles, is_taken
 from hermarium.harnesses.readonly import ReadOnlyDatabase
 
-_RETIRED = "gateway.retired_session.v1."
+RETIRED = "gateway.retired_session.v1."
 
 
 def exists(database: ReadOnlyDatabase, session_id: str) -> bool:
@@ -26,8 +26,12 @@ def was_applied(database: ReadOnlyDatabase, merge: Merge) -> bool:
 
 def is_undone(database: ReadOnlyDatabase, source: HermesSource, merge: Merge) -> bool:
     removable = exists(database, merge.session.id) and not _reason_to_keep(database, source, merge.session)
-    flags = {session["id"]: session["archived"] for session in merge.originals.sessions}
-    return not removable and _survivors(database, merge.originals) == flags
+    return not removable and len(back_in_sight(database, merge)) == len(merge.originals.ids)
+
+
+def back_in_sight(database: ReadOnlyDatabase, merge: Merge) -> list[str]:
+    flags = _survivors(database, merge.originals)
+    return [each["id"] for each in merge.originals.sessions if flags.get(each["id"]) == each["archived"]]
 
 
 def _survivors(database: ReadOnlyDatabase, originals: Snapshot) -> dict[str, int]:
@@ -37,15 +41,26 @@ def _survivors(database: ReadOnlyDatabase, originals: Snapshot) -> dict[str, int
     return {each["id"]: each["archived"] for each in present if each["started_at"] == starts[each["id"]]}
 
 
-def undo(source: HermesSource, merge: Merge, other_links: Mapping[str, str]) -> list[str]:
-    """Returns a note for whatever can't be as it was. `other_links` are those that other merges recorded."""
+def undo(
+    source: HermesSource, merge: Merge, other_links: Mapping[str, str], only: Collection[str] | None = None
+) -> list[str]:
+    """Returns a note for whatever can't be as it was. `other_links` are those that other merges recorded.
+
+    With `only`, those originals come back and the merged session stays.
+    """
     with writing(source.database, index_stops_at_nul=merge.originals.index_stops_at_nul) as database:
-        return _undo(database, source, merge, other_links)
+        if only is not None:
+            return _bring_all_back(database, merge.originals.only(only), other_links)
+        return _remove_merged(database, source, merge.session) + _bring_all_back(database, merge.originals, other_links)
 
 
-def _undo(database: Writer, source: HermesSource, merge: Merge, other_links: Mapping[str, str]) -> list[str]:
-    originals = merge.originals
-    notes = _remove_merged(database, source, merge.session)
+def _bring_all_back(database: Writer, originals: Snapshot, other_links: Mapping[str, str]) -> list[str]:
+    notes = []
+    if lost := set(originals.withheld).intersection(originals.ids).difference(_survivors(database, originals)):
+        raise Refused(
+            f"Nothing was restored: Hermes has deleted {min(lost)}, and the bundle has no copy of it, since you had "
+            "forgotten part of it. `hermarium revive` puts back what the vault has, and `restore --session` the others."
+        )
     for prompt in originals.prompts:
         if not database.records("system_prompts", "hash = ?", (prompt["hash"],)):
             database.insert("system_prompts", prompt)
@@ -55,8 +70,8 @@ def _undo(database: Writer, source: HermesSource, merge: Merge, other_links: Map
         if {child, parent} & set(originals.ids) and exists(database, parent):
             relink = "UPDATE sessions SET parent_session_id = ? WHERE id = ? AND parent_session_id IS NULL"
             database.run(relink, (parent, child))
-    for retired in database.records("state_meta", f"key {AMONG}", among(_RETIRED + each for each in originals.ids)):
-        notes.append(f"Hermes has retired {retired['key'].removeprefix(_RETIRED)}: it can be read, but not continued.")
+    for retired in database.records("state_meta", f"key {AMONG}", among(RETIRED + each for each in originals.ids)):
+        notes.append(f"Hermes has retired {retired['key'].removeprefix(RETIRED)}: it can be read, but not continued.")
     return notes
 
 
@@ -96,7 +111,7 @@ def _bring_back(database: Writer, saved: Record, originals: Snapshot) -> list[st
         database.update("sessions", session, earlier)
     else:
         database.update("sessions", session, {"archived": saved["archived"]})
-        if now.messages:
+        if now.messages or session in originals.withheld:
             return []  # It never left, so any difference in its rows is Hermes' own work.
     notes += _insert_messages(database, [row for row in originals.messages if row["session_id"] == session], now)
     for usage in originals.usage:
