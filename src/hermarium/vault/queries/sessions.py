@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, case, exists, select
+from sqlalchemy import ColumnElement, Integer, Select, case, exists, func, select
 
 from hermarium.codec import plain
 from hermarium.errors import BadRequest, NotFound
 from hermarium.model import Chat, Lane, Relation, Session
+from hermarium.vault.queries.labels import labels_of
 from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import chat_of, sessions_where
 from hermarium.vault.scope import View
@@ -21,6 +22,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     bot: str
     chat: Chat | None
     merged_into: str | None  # The session that tidy wrote in this one's place.
+    label: str | None  # What to call it: the title, or else how it begins.
     bot_id: int
     lane: Lane
     channel: str
@@ -37,6 +39,7 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     merged: bool
     gone: bool
     messages: int
+    merged_messages: int  # Those of its originals, which it repeats and which count there.
     seq: int
 
 
@@ -50,7 +53,9 @@ def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int |
     """Most recently active first."""
     sessions = view.sessions
     query = _described(view).where(*conditions).order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit)
-    plain_fields = StoredSession.__struct_fields__[5:]
+    plain_fields = StoredSession.__struct_fields__[6:]
+    found = view.all(query)
+    labels = labels_of(view, (row.id for row in found if not row.title))
     return [
         StoredSession(
             row_id=row.id,
@@ -58,9 +63,10 @@ def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int |
             bot=row.alias,
             chat=chat_of(row),
             merged_into=row.merged_into,
+            label=row.title or labels.get(row.id),
             **{name: getattr(row, name) for name in plain_fields},
         )
-        for row in view.all(query)
+        for row in found
     ]
 
 
@@ -165,8 +171,16 @@ def conversations_among(sessions: Sequence[StoredSession]) -> Iterator[list[Stor
 
 def _described(view: View) -> Select[Any]:
     sessions, bots, merges = view.sessions, view.bots, view.merges
+    links, originals = merges.alias(), sessions.alias()
+    repeated = (
+        select(func.coalesce(func.sum(originals.c.messages), 0))
+        .join_from(links, originals, (originals.c.bot_id == links.c.bot_id) & (originals.c.uid == links.c.session))
+        .where(links.c.merged_bot_id == sessions.c.bot_id, links.c.merged == sessions.c.uid)
+    )
+    merged_messages = case((sessions.c.merged, repeated.scalar_subquery().cast(Integer)), else_=0)
     return (
         select(sessions, bots.c.alias, merges.c.merged.label("merged_into"), lane_of(view).label("lane"))
+        .add_columns(merged_messages.label("merged_messages"))
         .join(bots, bots.c.id == sessions.c.bot_id)
         .outerjoin(merges, (merges.c.bot_id == sessions.c.bot_id) & (merges.c.session == sessions.c.uid))
     )
