@@ -8,6 +8,7 @@ from tests.support.agents import ClaudeCode
 from tests.tidy.homes import DAY, REQUEST, resends, session
 
 ANSWER = "Here is the letter, which asks for five more years."
+DISK = "how much disk space is left on the server"
 PREAMBLE = "You are my strict chess coach. Keep it short and never flatter me."
 
 
@@ -102,6 +103,9 @@ def test_each_conversation_is_compared_with_a_bounded_number_of_others(hermes, h
         ((REQUEST, "I will start by"), (f"sorry, again: {REQUEST.upper()}!", ANSWER), 60),
         ((REQUEST.replace("renewal", "renweal"), None), (REQUEST, ANSWER), 60),
         (("hi", "Hello!", REQUEST, None), (REQUEST, ANSWER), 60),
+        ((REQUEST, ANSWER), (f"again: {REQUEST}", "Another wording of it."), 60),
+        ((REQUEST, "I will start by"), (REQUEST, ANSWER), 36_000),
+        (("仓库的租约五月到期，帮我写续租信", "好的，我先"), ("仓库的租约五月份到期，帮我写续租信", "写好了。"), 60),
         ((REQUEST, ANSWER, "sign it", "Signed."), (REQUEST, ANSWER, "post it", "Posted."), 60),
         (("仓库的租约五月到期，帮我写续租信", None), ("仓库的租约五月到期, 帮我写续租信。", "写好了。"), 60),
     ],
@@ -117,6 +121,11 @@ def test_a_plain_resend_is_proposed_without_a_model(hermes, hermarium, first, se
         ((REQUEST, ANSWER), (REQUEST, ANSWER), {"cwd": "/another/folder"}),
         ((REQUEST, ANSWER), (REQUEST, ANSWER), {"source": "telegram", "chat": ("1", "Ana")}),
         (("what is the weather like today", "Rain."), ("what is the weather like today", "Rain."), {"after": DAY}),
+        ((DISK, "80 GB free"), (DISK, "Only 2 GB free"), {"after": 36_000}),
+        ((DISK, "80 GB free"), (DISK, "Only 2 GB are free."), {"after": 36_000}),
+        ((DISK, "Plenty."), (DISK, "Hardly any."), {"after": 3600}),
+        ((REQUEST, ANSWER), (f"staging: {REQUEST}", ANSWER), {}),
+        (("仓库的租约五月到期，帮我写续租信", None), ("仓库的租约五月不到期，帮我写续租信", "好。"), {}),
         ((REQUEST, None), (REQUEST.replace("May", "June"), ANSWER), {}),
         (("write a birthday card for Maria", None), ("write a birthday card for Mario", ANSWER), {}),
         (("how much is 1.5 times 12+7", None), ("how much is 15 times 12*7", ANSWER), {}),

@@ -14,7 +14,7 @@ from filelock import FileLock
 from hermarium import disk
 from hermarium.tidy.undo import bundles
 from tests.support.commands import Hermarium
-from tests.tidy.homes import REQUEST, claude_code_session, digest, listed, resends, session, tables, text_of
+from tests.tidy.homes import DAY, REQUEST, claude_code_session, digest, listed, resends, session, tables, text_of
 
 MODES = pytest.mark.parametrize("mode", [[], ["--delete-originals"]], ids=["hide", "delete"])
 SECRET = "sk-" + "Ab3" * 12
@@ -43,13 +43,13 @@ def test_a_joined_transcript_drops_nothing_and_ends_on_the_assistant(hermes, her
     assert second in Path(outcome["digest"]).read_text(encoding="utf-8").splitlines()[-1]
 
 
-def test_a_merge_of_chat_sessions_is_a_terminal_session_of_their_profile(profile, hermarium):
+def test_a_merge_of_chat_sessions_belongs_to_their_profile_and_to_no_chat(profile, hermarium):
     piccolo = profile("piccolo")
     resends(piccolo, source="telegram", chat=("7", "Ana"))
     piccolo.session("telegram", chat=("7", "Ana"))
     [outcome] = hermarium.json("compact", "--apply")
     [row] = piccolo.select("sessions", "id = ?", outcome["merged"])
-    assert row["source"] == "cli" and outcome["resume"].startswith("hermes -p piccolo -r ")
+    assert row["source"] == "import" and outcome["resume"].startswith("hermes -p piccolo -r ")
     assert not any(row[name] for name in ("chat_id", "session_key", "parent_session_id", "system_prompt"))
 
 
@@ -149,7 +149,7 @@ def test_a_session_that_gains_a_message_while_the_model_writes_is_skipped(hermes
     pair = resends(hermes)
     advisor.digest = lambda material: hermes.row(pair[0], "user", "wait") and digest()
     [outcome] = hermarium.json("compact", "--apply")
-    assert outcome["skipped"] == [{"session": pair[0], "reason": "it has changed since it was judged"}]
+    assert outcome["skipped"] == [{"session": pair[0], "reason": "it has changed since it was judged", "until": None}]
     assert listed(hermes) == pair
 
 
@@ -252,3 +252,57 @@ def test_an_impatient_hermes_that_writes_throughout_loses_no_turn(newer, hermari
         writer.join()
     assert len(outcomes) == 6 and sent and failures == []
     assert [row["id"] for row in newer.context(live)] == sent and newer.database.pragma("journal_mode") == journal
+
+
+def test_a_merge_keeps_its_originals_place_in_time_and_their_size(hermes, hermarium):
+    resends(hermes)
+    later = session(hermes, "boil an egg", "Seven minutes.", after=DAY)
+    merged = hermarium.json("compact", "--apply")[0]["merged"]
+    assert [(each["id"], each["message_count"]) for each in hermarium.json("sessions")] == [(later, 2), (merged, 6)]
+
+
+def test_chosen_sessions_are_merged_without_a_judge_but_with_every_guard(profile, hermarium):
+    hermes = profile()
+    egg, bike, tax = (session(hermes, text, "Done.") for text in ("boil an egg", "fix my bike", "do my taxes"))
+    assert "at least two" in hermarium.run("compact", egg, egg, status=2).stderr
+    assert "different profiles" in hermarium.run("compact", egg, session(profile("rui"), "hi"), status=2).stderr
+    hermes.update(tax, ended_at=time.time())
+    assert "is free from" in hermarium.run("compact", egg, tax, "--apply", status=1).stdout
+    [outcome] = hermarium.json("compact", bike, egg, "--apply")
+    assert outcome["sessions"] == [egg, bike] and listed(hermes) == [tax, outcome["merged"]]
+
+
+def test_a_merge_that_would_be_refused_is_not_proposed(hermes, hermarium):
+    resends(hermes)
+    hermes.database.execute("ALTER TABLE sessions DROP archived")
+    [outcome] = hermarium.json("compact")
+    assert outcome["verdict"] == "refused" and "0.16" in outcome["reason"]
+
+
+@MODES
+def test_one_original_is_restored_by_itself(hermes, hermarium, mode):
+    pair, before = resends(hermes), tables(hermes.home)
+    [outcome] = hermarium.json("compact", "--apply", *mode)
+    assert pair[0] in hermarium.run("restore", outcome["bundle"], "--session", "other", status=1).stderr
+    assert hermarium.json("restore", outcome["bundle"], "--session", pair[1])["sessions"] == [pair[1]]
+    assert {*listed(hermes)} == {each["id"] for each in hermarium.json("sessions")} == {pair[1], outcome["merged"]}
+    hermarium.run("restore", outcome["bundle"], "--session", pair[0])
+    assert tables(hermes.home) == before
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_a_merge_writes_no_forgotten_text_and_its_undo_is_exact_or_refused(hermes, hermarium, advisor, with_model):
+    hermarium.configure(llm=advisor.llm if with_model else {})
+    pair = resends(hermes)
+    hermes.turn(pair[1], "the safe opens with zebrafish", "Noted.")
+    hermarium.run("forget", "--message", hermarium.json("show", pair[1])["messages"][-2]["id"], "--confirm")
+    before = tables(hermes.home)
+    assert "could not be undone" in hermarium.run("compact", "--apply", "--delete-originals", status=1).stderr
+    hermarium.run("restore", hermarium.json("compact", "--apply")[0]["bundle"])
+    assert tables(hermes.home) == before
+    [outcome] = hermarium.json("compact", "--apply")
+    assert not [path for path in hermarium.folder.rglob("*.*") if path.is_file() and b"zebrafish" in path.read_bytes()]
+    hermes.prune(pair[1])
+    assert "forgotten part of it" in hermarium.run("restore", outcome["bundle"], status=1).stderr
+    hermarium.run("restore", outcome["bundle"], "--session", pair[0])
+    assert listed(hermes) == [pair[0], outcome["merged"]]

@@ -124,8 +124,8 @@ def test_secrets_reach_neither_the_model_nor_the_files_made_for_others(hermes, h
     advisor.digest = digest(f"The token was {SECRET}.")
     advisor.findings = {"findings": [{"topic": "Token", "finding": f"It was {SECRET}."}]}
     hermarium.run("compact", "--apply"), hermarium.run("dream", "--apply")
-    written = [path.read_text(encoding="utf-8") for path in hermarium.folder.rglob("*.md")]
-    assert len(written) == 3 and "Zx9" not in str([written, [request.body for request in advisor.server.requests]])
+    written = [path.read_text(encoding="utf-8") for path in hermes.home.parents[1].rglob("*.md")]
+    assert len(written) == 2 and "Zx9" not in str([written, [request.body for request in advisor.server.requests]])
 
 
 def test_the_endpoint_can_be_tested_and_gets_its_key(hermarium, advisor, monkeypatch):
@@ -148,3 +148,33 @@ def test_forgetting_removes_all_that_tidy_derived_and_names_the_bundle(hermes, h
     hermarium.run("dream", "--apply")
     assert list(map(str, forget_sessions(vault, [pair[0]]))) == [outcome["bundle"]]
     assert [*vault.folder.rglob("*.md"), *vault.folder.glob("tidy/answers/*")] == []
+    memory = [*vault.folder.glob("tidy/memory/*"), *hermes.home.glob("memory/*.md")]
+    assert len(memory) == 2 and not any(b"renewed" in path.read_bytes() for path in memory)
+
+
+def test_the_judge_sees_what_tools_did_and_the_digest_sees_their_results_cut_short(hermes, hermarium, advisor):
+    for name in ("parser", "lexer"):
+        made = session(hermes, f"the build of the {name} fails on import, find the cause", None, cwd="/code")
+        for number in range(8):
+            hermes.tool(made, "read_file", {"path": f"src/{name}{number}.py"}, "import os\n" * 600)
+        hermes.row(made, "assistant", "Found it.")
+    hermarium.run("compact", "--apply")
+    [judged], [digested] = advisor.materials("judge"), advisor.materials("digest")
+    assert all(name in material for name in ("src/parser0.py", "src/lexer7.py") for material in (judged, digested))
+
+
+def test_each_part_of_a_long_digest_is_told_the_goal(hermes, hermarium, advisor):
+    hermarium.configure(llm=advisor.llm | {"context_chars": 2000})
+    pair = resends(hermes)
+    for number in range(20):
+        hermes.turn(pair[1], f"point {number} " + "and so on " * 30, "Noted.")
+    hermarium.run("compact", "--apply")
+    parts = [each for each in advisor.materials("digest") if "and so on" in each]
+    assert len(parts) > 2 and all(REQUEST in each for each in parts)
+
+
+def test_a_figure_that_the_digest_has_is_not_listed_again(hermes, hermarium, advisor):
+    resends(hermes)
+    advisor.digest = digest("The rent was €4200.")
+    draft = hermarium.json("compact", "--preview-synthesis")[0]["draft"]
+    assert "4,200" not in draft and "~/letters/renewal.odt" in draft

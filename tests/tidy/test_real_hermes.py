@@ -87,3 +87,47 @@ def test_hermes_loads_the_installed_skill_and_its_command_runs(real, hermarium):
         f"{command} compact --json", shell=True, env=real.environment(), capture_output=True, check=True
     )
     assert json.loads(done.stdout) == []
+
+
+AGE = """
+from hermes_state import SessionDB
+store = SessionDB()
+for table, column in (("sessions", "started_at"), ("sessions", "ended_at"), ("messages", "timestamp")):
+    store._conn.execute(f"UPDATE {table} SET {column} = {column} - 200 * 86400")
+if "last_activity_at" in [each[1] for each in store._conn.execute("PRAGMA table_info(sessions)")]:
+    store._conn.execute("UPDATE sessions SET last_activity_at = last_activity_at - 200 * 86400")
+store._conn.execute("UPDATE sessions SET ended_at = started_at + 60")
+store._conn.commit()
+"""
+PRUNE = "from hermes_state import SessionDB; SessionDB().prune_sessions(older_than_days=90)"
+
+
+def continued(real):
+    """The prompts that `hermes -c` goes on from."""
+    real.run("chat", "-Q", "-c", "-q", "go on")
+    return json.dumps(real.model.main_requests[-1].messages[1:])
+
+
+def test_a_merge_and_a_revival_survive_the_prune_and_leave_todays_work_to_hermes_c(real, hermarium):
+    real.model.script("pallets", Tool("terminal", command="echo 12"), "There are twelve.")
+    pair, old = [real.chat(REQUEST).session for _ in range(2)], real.chat("count the pallets").session
+    real.python(AGE)
+    real.chat("the work of today")
+    [outcome] = hermarium.json("compact", "--apply")
+    real.python(PRUNE)
+    assert outcome["sessions"] == pair and hermarium.json("show", old)["gone"]
+    bots = hermarium.json("bots")
+    revived = hermarium.json("revive", old, "--apply")
+    real.python(PRUNE)
+    assert hermarium.json("bots") == bots and not hermarium.json("show", outcome["merged"])["gone"]
+    assert "the work of today" in continued(real)
+    assert real.chat("and now?", resume=revived["session"]).session == old
+    roles = [each["role"] for each in real.model.main_requests[-1].messages]
+    assert roles == ["system", "user", "assistant", "tool", "assistant", "user"]
+    assert hermarium.said(old) == ["count the pallets", "There are twelve.", "and now?", "Hello from the script."]
+
+
+def test_hermes_c_goes_on_from_the_merge_when_an_original_was_the_last_work(real, hermarium):
+    real.chat(REQUEST), real.chat(REQUEST)
+    hermarium.run("compact", "--apply")
+    assert "Earlier session 2 of 2" in continued(real)

@@ -110,7 +110,7 @@ def test_a_link_between_two_merges_returns_whichever_is_restored_first(hermes, h
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"version":1', '"version":2', "Upgrade Hermarium"), ("4,200", "4,201", "damaged"), ('"content"', "", "damaged")],
+    [('"version":1', '"version":3', "Upgrade Hermarium"), ("4,200", "4,201", "damaged"), ('"content"', "", "damaged")],
 )
 def test_a_damaged_or_newer_bundle_is_refused(hermes, hermarium, old, new, message):
     resends(hermes)

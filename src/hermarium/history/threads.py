@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from hermarium import days
 from hermarium.history.calendar import Filter, sessions_in
+from hermarium.history.resuming import command_for
 from hermarium.model import File, Message
 from hermarium.vault import View
 from hermarium.vault.queries import records, threads
 from hermarium.vault.queries.activity import SessionDay
+from hermarium.vault.queries.bots import all_bots
 from hermarium.vault.queries.messages import with_files
 from hermarium.vault.queries.sessions import (
     StoredSession,
@@ -58,6 +60,8 @@ class Conversation(Struct, kw_only=True):
     children: list[StoredSession]  # Branches, subagents and what followed a reset.
     originals: Sequence[Any]
     merged_into: Sequence[Any]
+    resume: str | None  # The command.
+    revivable: bool
 
     @property
     def title(self) -> str | None:
@@ -82,6 +86,7 @@ def find_message(view: View, bot_id: int, message: str) -> tuple[date, str] | No
 
 
 def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
+    bot = next(each for each in all_bots(view) if each.row_id == bot_id)
     chain = conversation_of(view, find_session(view, session_id, bot_id))
     return Conversation(
         chain=chain,
@@ -89,6 +94,8 @@ def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
         children=[child for session in chain for child in children_of(view, session) if child not in chain],
         originals=[each for session in chain if session.merged for each in threads.originals_of(view, session)],
         merged_into=[each for session in chain if session.merged_into for each in threads.merges_of(view, session)][:1],
+        resume=command_for(view, chain),
+        revivable=chain[-1].gone and view.scope.owner and bot.harness == "hermes" and bot.machine == view.vault.machine,
     )
 
 
