@@ -1,8 +1,12 @@
 """A document's bytes as text, in whichever encoding it was saved."""
 
 
-def decoded(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     import chardet  # Slow to import.
 
-    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)
-    return data.decode(found["encoding"] or "utf-8", "replace")
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)  # The data may be only the start of a file.
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(encoding_of(data), "replace")

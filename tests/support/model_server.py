@@ -9,7 +9,8 @@ A script is chosen by a text in the newest user message. Each request uses up on
 import itertools
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from os.path import commonprefix
 
 from tests.support.loopback import Answer, LoopbackServer, json_answer
 
@@ -82,12 +83,25 @@ class Request:
         return next((text for text in said if '"tool_result"' not in text), "")
 
 
+class PrefixCache:
+    """As a provider's: a request is cached as far as its text is that of an earlier one."""
+
+    def __init__(self):
+        self._prompts = [""]
+
+    def counted(self, reply, request):
+        prompt = json.dumps([request.body.get("tools"), *request.messages], sort_keys=True).removesuffix("]")
+        cached = max(len(commonprefix([prompt, earlier])) for earlier in self._prompts) // 4  # noqa: RUF071
+        self._prompts.append(prompt)
+        return replace(reply, cached=cached, input=len(prompt) // 4 - cached)
+
+
 class ModelServer(LoopbackServer):
     """`requests` holds all that it received. A step may also be a function of the `Request` that gives a step."""
 
     def __init__(self, default="Hello from the script.", auxiliary="Scripted auxiliary text"):
         self.default, self.auxiliary = default, auxiliary
-        self.requests = []
+        self.requests, self.cache = [], None
         self._scripts, self._holds = {}, []
         self._lock, self._closing, self._numbers = threading.Lock(), threading.Event(), itertools.count(1)
 
@@ -119,6 +133,7 @@ class ModelServer(LoopbackServer):
         step = self._play(self._next_step(request), request)
         if isinstance(step, Fail):
             return step.status and json_answer({"error": {"message": step.message}}, step.status)
+        step = self.cache.counted(step, request) if self.cache else step
         self._closing.wait(step.delay)
         calls = [(f"call_{next(self._numbers)}", tool) for tool in step.tools]
         whole, events = _SHAPES[mode](step, calls)

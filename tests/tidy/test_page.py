@@ -5,7 +5,6 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from hermarium.vault import Scope
 from hermarium.web.routes.tidy import router
 from tests.support.browser import PHONE, overflows, serious_findings
 from tests.support.model_server import Fail, Hold
@@ -68,7 +67,8 @@ def test_a_dismissal_does_not_hide_a_larger_group(hermes, hermarium):
 
 
 def test_a_hanging_model_can_be_cancelled_and_holds_up_no_plain_resend(hermes, advisor, tidy):
-    pair, advisor.judge = resends(hermes), Hold()
+    resends(hermes)
+    advisor.judge = Hold()
     resends(hermes, "why does the oven show error F28 all day", source="telegram", chat=("7", "Ana"))
     hermes.database.execute("DELETE FROM gateway_routing")
     page = tidy()
@@ -77,7 +77,7 @@ def test_a_hanging_model_can_be_cancelled_and_holds_up_no_plain_resend(hermes, a
     expect(page.locator("#work")).to_contain_text("The model is judging: The warehouse lease")
     press(page.locator(".proposal").last, "Apply merge")
     expect(page.locator(".notice.good")).to_contain_text("Merged")
-    assert not {*pair} & {*listed(hermes)}
+    assert len(listed(hermes)) == 3
     press(page, "Cancel")
     expect(page.locator("#work")).to_have_count(0)
     expect(page.get_by_role("button", name="Ask the model")).to_be_visible()

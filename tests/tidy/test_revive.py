@@ -22,7 +22,6 @@ def pruned(newer, hermarium):
 
 
 def test_a_pruned_chat_comes_back_as_it_was_and_counts_once(newer, hermarium, pruned):
-    hermarium.run("sync")
     gone, bots, usage = tables(newer.home), hermarium.json("bots"), hermarium.json("usage", "--since", "2026-06-01")
     assert "hermarium revive" in hermarium.run("show", pruned).stdout
     assert hermarium.json("revive", pruned)["bundle"] is None and tables(newer.home) == gone

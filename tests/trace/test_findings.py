@@ -1,6 +1,8 @@
 import pytest
 
 from tests.support.captured import Talk, schema
+from tests.support.model_server import ModelServer, PrefixCache, Tool
+from tests.support.real_hermes import RealHermes
 
 SYSTEM = "# Persona\nYou are a clerk.\n\n# Today\nIt is Monday.\nMind the shop."
 
@@ -95,3 +97,57 @@ def test_a_failed_turn_and_calls_without_rows_keep_their_places(hermes, host, he
     calls = [[(call["text"], bool(call["message"])) for call in turn["calls"]] for turn in turns]
     assert calls == [[("", False)], [("", False), ("ok", True)], [("ok", True)]]
     assert turns[0]["calls"][0]["attempts"][0]["error"]["message"] == "Refused"
+
+
+def test_a_field_that_no_reader_would_miss_breaks_a_real_prefix_cache(home, hermarium):
+    with ModelServer() as model, RealHermes(home, model) as hermes:
+        model.cache = PrefixCache()
+        model.script("count", Tool("terminal", command="seq 3000"), "Counted.")
+        hermarium.run("capture", "install")
+        session = hermes.chat("count").session
+        hermes.chat("thanks", resume=session)
+    report = hermarium.json("trace", session)
+    _, second, third = (call["usage"] for turn in report["turns"] for call in turn["calls"])
+    missed = third["cache_read"] < second["input"] + second["cache_read"]
+    found = [(each["call"], each["place"], each["diff"][-1]) for each in report["findings"]["cache_breaks"]]
+    assert missed and found == [(3, "tool", '- "name": "terminal",')]
+    assert [(step["call"], step["name"]) for step in report["turns"][0]["steps"]] == [(1, "terminal")]
+    assert "3000" in report["turns"][0]["steps"][0]["result"]
+
+
+def test_resends_are_counted_alike_where_capture_began_midway_or_a_message_changed(hermes, host, hermarium):
+    talk = Talk(hermes, host)
+    talk.call, captured = lambda **_: None, talk.call
+    talk.say("Read it")
+    talk.use("read_file", {"path": "big"}, "word" * 1000)
+    talk.answer("Read")
+    talk.call = captured
+    for number in range(3):
+        talk.messages[2] = talk.messages[2] | {"name": f"tool{number}"}
+        talk.say("More")
+        talk.answer(f"Answer {number}")
+    [tool] = hermarium.json("trace", talk.session, "--call", 1)["tools"]
+    assert tool["replayed"] == hermarium.json("trace", talk.session)["findings"]["resent"][0]["times"] == 4
+
+
+def test_reconstructed_calls_follow_a_model_switch_and_show_what_they_cannot_explain(hermes, hermarium):
+    columns = "session_id, model, task, input_tokens, first_seen, last_seen"
+    hermes.database.execute(f"CREATE TABLE session_model_usage ({columns})")
+    made, times = hermes.session(model="old", input_tokens=30_000), []
+    for _ in range(3):
+        hermes.turn(made, "Hello", "Hi")
+        times.append(hermes.now)
+    uses = [
+        ("old", "", times[0] - 1, times[1] - 1),
+        ("new", "", times[2], times[2]),
+        ("cheap", "title", times[0], times[0]),
+    ]
+    for model, task, first, last in uses:
+        hermes.insert(
+            "session_model_usage", dict(zip(columns.split(", "), (made, model, task, 15_000, first, last), strict=True))
+        )
+    report = hermarium.json("trace", made)
+    assert [turn["calls"][0]["model"] for turn in report["turns"]] == ["old", "old", "new"]
+    assert [(each["call"], each["cause"]) for each in report["findings"]["cache_breaks"]] == [(3, "model")]
+    assert hermarium.json("trace", made, "--call", 3, "--request")["model"] == "new"
+    assert 29_995 < sum(each["chat"] + each["unknown"] for each in report["findings"]["context"]) <= 30_000

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -30,7 +31,7 @@ def talk(hermes, host, hermarium):
 def test_a_reader_steps_through_turns_and_calls(talk, hermarium, browse):
     with hermarium.serving() as client:
         page = browse(client, "/trace", permissions=["clipboard-read", "clipboard-write"])
-        expect(page.locator("#place")).to_have_text("Call 1 of 2")
+        expect(page.locator("#place")).to_have_text("Call 1 of 4")
         expect(page.locator("#new")).to_contain_text("User Peer Card")
         expect(page.locator("#output")).to_contain_text("Overloaded")
         expect(page.locator("#tools")).to_contain_text(MARKUP)
@@ -136,3 +137,31 @@ def test_television_is_used_only_when_set_and_only_for_the_owner(talk, hermarium
 
         television.down = True
         assert client.get("/canonical.css").text == ""
+
+
+def test_an_open_trace_grows_and_its_filter_outlasts_a_pick(hermes, hermarium, browse):
+    made = hermes.session(title="ORÇAMENTO")
+    hermes.turn(made, "One", "Yes")
+    hermes.turn(hermes.session(title="Another"), "Hello", "Hi")
+    hermarium.run("sync")
+    with hermarium.serving() as client:
+        page = browse(client, "/trace", **PHONE)
+        page.get_by_role("link", name="Sessions").click()
+        page.get_by_label("Filter sessions").fill("orcamento")
+        expect(page.locator("#sessions a")).to_have_text([re.compile("ORÇAMENTO.*Jun 22.* · Default · cli")])
+        page.locator("#sessions a").click()
+        expect(page.locator("#place")).to_have_text("Call 1 of 1")
+        expect(page.locator("#sessions a")).to_have_count(1)
+        hermes.turn(made, "Two", "No")
+        expect(page.locator("#place")).to_have_text("Call 1 of 2")
+        for turn in ("2", "1"):
+            page.get_by_label("Turn", exact=True).fill(turn)
+            page.keyboard.press("Enter")
+            expect(page.locator("#place")).to_have_text(f"Call {turn} of 2")
+
+
+def test_capture_is_turned_off_from_the_bots_page(talk, hermarium):
+    with hermarium.app() as client:
+        assert "/capture/off" in client.get("/apps/bots/b-default").text
+        assert "Install capture" in client.post("/apps/bots/b-default/capture/off").text
+    assert hermarium.json("capture", "status")[0]["installed"] is False

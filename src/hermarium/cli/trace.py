@@ -64,15 +64,16 @@ def _print_report(console: Console, report: Report) -> None:
     console.say(meta.title or meta.id, bold=True)
     console.say(f"{meta.id} of {meta.bot}. Turns: {report.turn_count:,}. Calls: {len(calls):,}.")
     console.say(f"{_counts(report.findings.usage)}\n{base_url(console.vault.settings)}{meta.url}\n")
+    columns = [*CATEGORIES, *["unknown"] * any(context.unknown for context in report.findings.context)]
     rows = [
         (
-            *(call.number, call.turn, call.fidelity, *(getattr(context, name) for name in CATEGORIES)),
+            *(call.number, call.turn, call.fidelity, *(getattr(context, name) for name in columns)),
             *((call.usage.input, call.usage.cache_read, call.usage.output) if call.usage else [None] * 3),
             ", ".join([*_marks(call), *(tool.name for tool in call.tools)]),
         )
         for call, context in zip(calls, report.findings.context, strict=True)
     ]
-    estimates = [f"~{name.title()}" for name in CATEGORIES]
+    estimates = [f"~{name.title()}" for name in columns]
     console.table(["Call", "Turn", "Fidelity", *estimates, "Input", "Cached", "Output", "What"], rows)
     console.say("Columns with ~ are tokens ~est; the others are the provider's.", dim=True)
     _print_findings(console, report.findings)

@@ -6,10 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium import days
-from hermarium.decoding import decoded
+from hermarium.decoding import decoded, encoding_of
 from hermarium.errors import NotFound
 from hermarium.model import Direction, File
-from hermarium.vault import View
+from hermarium.vault import Vault, View
 from hermarium.vault.queries import files as queries
 
 Kind = Literal["image", "pdf", "audio", "video", "text", "other"]
@@ -65,5 +65,15 @@ def text_preview(view: View, file: File) -> tuple[str, bool] | None:
     """The start of a text file, and whether there is more."""
     if not file.sha256 or kind_of(file) != "text":
         return None
-    start = b"".join(view.vault.blobs.read(file.sha256, 0, min(file.size or 0, _PREVIEW_BYTES))) if file.size else b""
+    start = _start_of(view.vault, file)
     return decoded(start), len(start) < (file.size or 0)
+
+
+def charset_of(vault: Vault, file: File) -> str:
+    return encoding_of(_start_of(vault, file)).lower().removesuffix("-sig")
+
+
+def _start_of(vault: Vault, file: File) -> bytes:
+    return (
+        b"".join(vault.blobs.read(file.sha256, 0, min(file.size, _PREVIEW_BYTES))) if file.sha256 and file.size else b""
+    )

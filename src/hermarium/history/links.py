@@ -54,8 +54,8 @@ def usage_page(bot: str | None = None, **choices: object) -> str:
     return with_query("/usage", bot=bot, **choices)
 
 
-def export_download(bot: str, form: str, day: date | None = None, session: str | None = None) -> str:
-    return with_query(f"/api/bots/{bot}/export", format=form, day=day, session=session)
+def export_download(bot: str, form: str, day: date | None = None, session: str | None = None, **only: object) -> str:
+    return with_query(f"/api/bots/{bot}/export", format=form, day=day, session=session, **only)
 
 
 def with_query(path: str, /, **parameters: object) -> str:

@@ -35,6 +35,12 @@ class Window(NamedTuple):
     after: str | None = None
     before: str | None = None
     last: bool = False
+    near: str | None = None  # As `at`, but it only places the page.
+    whole: str | None = None  # Shown as the message that a page opens at is.
+
+    @property
+    def focus(self) -> str | None:
+        return self.at or self.whole
 
 
 class ThreadEntry(Struct, kw_only=True):
@@ -83,6 +89,14 @@ def find_message(view: View, bot_id: int, message: str) -> tuple[date, str] | No
     """Its day, and the id that it has now."""
     place = threads.place_of(view, bot_id, message)
     return (days.day_of(place.at, view.zone), place.id) if place else None
+
+
+def first_of_day(view: View, bot_id: int, day: date, session_id: str) -> str | None:
+    """The id of the first message that a session has on a day."""
+    own = threads.of_sessions(view, [find_session(view, session_id, bot_id)])
+    within = threads.in_period(view, days.start_of(day, view.zone), days.end_of(day, view.zone))
+    found = records.messages_with_ids(view, threads.ids_from(view, [*own, *within], None, 1), with_tools=False)
+    return found[0].id if found else None
 
 
 def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
@@ -140,6 +154,7 @@ def _filter_for(sessions: Sequence[SessionDay], wanted: Filter | None, target: s
 
 
 def _page(view: View, bot_id: int, conditions: threads.Conditions, window: Window) -> Thread:
+    window = window._replace(at=window.at or window.near)
     named = window.at or window.after or window.before
     place = threads.place_of(view, bot_id, named) if named else None
     if window.last or (place and window.before and not window.at):

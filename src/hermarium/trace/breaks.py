@@ -1,5 +1,6 @@
 """Finds what broke the prompt cache: the first thing in a request that differs from the previous one."""
 
+import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from os.path import commonprefix
@@ -8,7 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium.model import Usage
-from hermarium.trace.blocks import Block, Item
+from hermarium.trace.blocks import Block, Item, item_of
+from hermarium.trace.contents import Wire
 from hermarium.trace.outline import Step, chain, comparable, depth_of, fork_of
 from hermarium.trace.session import Trace
 
@@ -62,7 +64,7 @@ def model_of(trace: Trace, step: Step) -> str | None:
     if step.attempts:
         return step.attempts[-1].details.model
     usage = usage_of(trace, step)
-    return (usage and usage.model) or None
+    return (usage and usage.model) or trace.model_at(step.at)
 
 
 def _differences(trace: Trace, previous: Step, step: Step) -> Iterator[CacheBreak]:
@@ -79,12 +81,27 @@ def _differences(trace: Trace, previous: Step, step: Step) -> Iterator[CacheBrea
     fork = fork_of(previous.tip, step.tip)
     if depth_of(fork) < depth_of(previous.tip):
         # Copies differ from their originals as nodes, so the texts decide.
-        old, new = trace.items(chain(previous.tip, fork)), trace.items(chain(step.tip, fork))
-        for was, now in zip(old, [*new, *[Item("", [])] * len(old)], strict=False):
-            if was != now:
-                diff = small_diff(_whole(was), _whole(now))
+        old, new = (trace.contents.sent(chain(each.tip, fork)) for each in (previous, step))
+        for was, now in zip_longest(old, new[: len(old)], fillvalue=Wire()):
+            if diff := _message_diff(was, now, exact=bool(step.attempts) and not _was_all_cached(previous, step)):
                 cause = "compaction" if compacted else "messages"
-                yield CacheBreak(call=step.number, cause=cause, place=was.role, diff=diff)
+                yield CacheBreak(call=step.number, cause=cause, place=item_of(was).role, diff=diff)
+
+
+def _message_diff(was: Wire, now: Wire, *, exact: bool) -> list[str]:
+    """With `exact`, a field that no reader would miss counts too, such as the `name` of a tool's result."""
+    shown, shown_now = (_whole(item_of(each)) if each else "" for each in (was, now))
+    if shown != shown_now:
+        return small_diff(shown, shown_now)
+    if was == now or not exact:
+        return []
+    return small_diff(*(json.dumps(each, ensure_ascii=False, indent=1, sort_keys=True) for each in (was, now)))
+
+
+def _was_all_cached(previous: Step, step: Step) -> bool:
+    """Some providers leave such fields out of the prompt, and their counts show it."""
+    before, now = previous.usage, step.usage
+    return bool(before and now and now.cache_read >= before.input + before.cache_read + before.cache_write > 0)
 
 
 def _first_block(step: Step, cause: Cause, old: Sequence[Block], new: Sequence[Block]) -> Iterator[CacheBreak]:

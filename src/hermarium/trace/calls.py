@@ -13,7 +13,7 @@ from hermarium.model import Message, ToolCall, Usage
 from hermarium.trace.blocks import Block, Item, estimate
 from hermarium.trace.breaks import CacheBreak, break_at, model_of, usage_of
 from hermarium.trace.outline import Fidelity, Node, Step, back_from, chain, comparable, depth_of, fork_of
-from hermarium.trace.replays import holders
+from hermarium.trace.replays import holders, rewritten_nodes
 from hermarium.trace.session import Trace
 from hermarium.usage.prices import priced
 from hermarium.vault.queries.messages import first_said_in
@@ -169,12 +169,15 @@ def tool_runs(trace: Trace, step: Step, calls: Sequence[ToolCall]) -> list[ToolR
         new = bands(trace, following)[1]
         trace.items(new)
         sent = {node: [block for item in trace.items([node]) for block in item.blocks] for node in new}
+    # Where capture began, or Hermes rewrote the context, a result goes on in nodes with other keys.
+    copies = trace.contents.naming(rewritten_nodes(later), (call.id for call in calls))
     runs = []
     for call in calls:
         own = {node: [block for block in blocks if block.call == call.id] for node, blocks in sent.items()}
         results = [block.text for blocks in own.values() for block in blocks if block.kind == "result"]
         result = "\n".join(results) if results else call.result
         keys = {step.message, *(node.key for node, blocks in own.items() if blocks)}
+        keys.update(node.key for node in copies.get(call.id, ()))
         run = ToolRun(
             id=call.id,
             name=call.name,

@@ -1,6 +1,6 @@
 """Fetches the text behind an outline's nodes, in the shape in which it was sent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -24,8 +24,8 @@ Wire = dict[str, Any]  # A message of a request, in any of the API shapes.
 class Contents:
     """Remembers what it has fetched. Name many nodes at once to `load`, and they cost one query."""
 
-    def __init__(self, view: View, session: StoredSession) -> None:
-        self._view, self._session = view, session
+    def __init__(self, view: View, session: StoredSession, model_at: Callable[[float], str | None]) -> None:
+        self._view, self._session, self._model_at = view, session, model_at
         self._sent: dict[Node, list[Wire]] = {}
         self._texts: dict[str, str] = {}
         self._values: dict[str, Any] = {}
@@ -54,6 +54,12 @@ class Contents:
         if any(node not in self._sent for node in nodes):
             self.load(nodes)
         return [message for node in nodes for message in self._sent[node]]
+
+    def naming(self, nodes: Iterable[Node], call_ids: Iterable[str]) -> dict[str, list[Node]]:
+        """For each tool call, the captured nodes that hold it or its result. It reads none of their long texts."""
+        by_part = {node.part: node for node in nodes if node.part}
+        shells = traces.part_texts(self._view, self._session, by_part)
+        return {id: [by_part[part] for part, shell in shells.items() if f'"{id}"' in shell] for id in call_ids if id}
 
     def value(self, id: str | None) -> Any:
         if id and id not in self._values:
@@ -100,7 +106,7 @@ class Contents:
             return self._captured_request(step.attempts[(attempt or 0) - 1].details.request)
         system, tools, reply = self.system(step), self.tools(step), self.reply(step)
         messages = [{"role": "system", "content": system}] * bool(system) + self.sent(chain(step.tip))
-        model = (reply and reply.usage and reply.usage.model) or self._session.model
+        model = (reply and reply.usage and reply.usage.model) or self._model_at(step.at) or self._session.model
         return {"model": model, "messages": self._with_images(messages)} | ({"tools": tools} if tools else {})
 
     def _captured_request(self, request: RequestParts) -> dict[str, Any]:

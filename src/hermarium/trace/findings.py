@@ -12,7 +12,6 @@ from hermarium.trace.outline import Node, Step
 from hermarium.trace.replays import sendings
 from hermarium.trace.session import Trace
 from hermarium.usage.prices import priced
-from hermarium.vault.queries.sessions import record_of
 
 _MOST_RESENT = 10
 _PREVIEW = 120
@@ -28,10 +27,11 @@ class Context(Struct):
     recall: int = 0
     chat: int = 0
     results: int = 0
+    unknown: int = 0  # What the provider counted beyond what could be reconstructed.
 
     @property
     def total(self) -> int:
-        return self.system + self.tools + self.recall + self.chat + self.results
+        return self.system + self.tools + self.recall + self.chat + self.results + self.unknown
 
 
 class Resent(Struct, kw_only=True):
@@ -83,9 +83,7 @@ def findings_of(trace: Trace) -> Findings:
 def total_usage(trace: Trace) -> Usage | None:
     """The harness's own totals, or else the sum over the calls. One unknown price makes the cost unknown."""
     view = trace.view
-    counted = record_of(view, trace.session).usage or [
-        usage for step in trace.steps if (usage := usage_of(trace, step))
-    ]
+    counted = trace.usage or [usage for step in trace.steps if (usage := usage_of(trace, step))]
     if not (known := [priced(usage, view.vault.settings.prices) for usage in counted]):
         return None
     total = Usage(model=", ".join(dict.fromkeys(usage.model for usage in known if usage.model)))
@@ -109,7 +107,27 @@ def _contexts(trace: Trace, blocks: dict[Node, list[Block]]) -> list[Context]:
             heads[step.system, step.tools] = _added(sums[None], [*trace.system(step), *trace.schemas(step)])
         both = zip(heads[step.system, step.tools], sums[step.tip], strict=True)
         contexts.append(Context(step.number, *(head + rest for head, rest in both)))
+    _add_unknown(trace, contexts)
     return contexts
+
+
+def _add_unknown(trace: Trace, contexts: list[Context]) -> None:
+    """Calls without counts of their own share the rest of the session's evenly, since schemas go with each."""
+    rest, uncounted = sum(_prompt_tokens(each) for each in trace.usage if not each.task), []
+    for step, context in zip(trace.steps, contexts, strict=True):
+        usage = usage_of(trace, step)
+        if step.purpose == "main":
+            rest -= _prompt_tokens(usage) if usage else context.total
+        if not step.attempts and usage:
+            context.unknown = max(_prompt_tokens(usage) - context.total, 0)
+        elif not step.attempts:
+            uncounted.append(context)
+    for context in uncounted:
+        context.unknown = max(rest, 0) // len(uncounted)
+
+
+def _prompt_tokens(usage: Usage) -> int:
+    return usage.input + usage.cache_read + usage.cache_write
 
 
 def _added(tokens: list[int], blocks: Iterable[Block]) -> list[int]:

@@ -1,9 +1,9 @@
 """Which calls sent a node again."""
 
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable, Iterator
 
-from hermarium.trace.outline import Node, Step, back_from
+from hermarium.trace.outline import Node, Step, back_from, fork_of
 
 
 def sendings(steps: Iterable[Step]) -> Counter[Node]:
@@ -38,3 +38,11 @@ def holders(steps: Iterable[Step], keys: Container[Hashable]) -> int:
             holds[each] = holds[node]
         count += holds[node]
     return count
+
+
+def rewritten_nodes(steps: Iterable[Step]) -> Iterator[Node]:
+    """The nodes that captured calls sent in place of those of the call before them."""
+    for step in steps:
+        before = step.previous.tip if step.previous else None
+        if step.attempts and (fork := fork_of(before, step.tip)) is not before:
+            yield from back_from(step.tip, fork)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from hermarium.history import links
 from hermarium.history.sessions import ShownToolCall, moment, shown
@@ -43,12 +44,17 @@ class ReportedCall(CallSummary, kw_only=True):
     tools: list[ShownToolCall]
 
 
+class ToolStep(ShownToolCall):
+    call: int  # The number of the model call that asked for it.
+
+
 class ReportedTurn(Struct, kw_only=True):
     number: int
     at: datetime
     user: str | None  # What started it.
     recall: str | None
     calls: list[ReportedCall]
+    steps: list[ToolStep]  # Each tool call with its result, in the order in which they ran.
 
 
 class Report(Struct, kw_only=True):
@@ -100,6 +106,7 @@ def _turn(trace: Trace, number: int, turn: Turn) -> ReportedTurn:
         user=said.text if said else None,
         recall=said.recall if said else None,
         calls=calls,
+        steps=[ToolStep(**asdict(tool), call=call.number) for call in calls for tool in call.tools],
     )
 
 
@@ -121,7 +128,7 @@ def _meta(session: StoredSession, usage: Usage | None) -> Meta:
         started_at=moment(session.started_at),
         last_at=moment(session.last_at),
         ended_at=moment(session.ended_at) if session.ended_at else None,
-        message_count=session.messages,
+        message_count=session.messages + session.merged_messages,
         input_tokens=usage.input if usage else None,
         output_tokens=usage.output if usage else None,
         cache_read_tokens=usage.cache_read if usage else None,

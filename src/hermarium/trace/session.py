@@ -5,6 +5,7 @@ from functools import cached_property
 
 from hermarium.errors import NotFound
 from hermarium.history.bots import bot_row_id
+from hermarium.model import Usage
 from hermarium.trace import blocks
 from hermarium.trace.assemble import outline_of
 from hermarium.trace.blocks import Block, Item
@@ -12,7 +13,7 @@ from hermarium.trace.contents import Contents
 from hermarium.trace.outline import Node, Step, Turn, comparable, is_rewritten
 from hermarium.vault import View
 from hermarium.vault.queries.old_ids import current_id
-from hermarium.vault.queries.sessions import StoredSession, children_of, find_session, parent_of
+from hermarium.vault.queries.sessions import StoredSession, children_of, find_session, parent_of, record_of
 
 
 class Trace:
@@ -20,7 +21,7 @@ class Trace:
         self.view, self.session = view, find_session(view, session_id, bot_row_id(view, bot))
         outline = outline_of(view, self.session)
         self.turns, self.steps = outline.turns, outline.steps
-        self.contents = Contents(view, self.session)
+        self.contents = Contents(view, self.session, self.model_at)
         self._items: dict[Node, list[Item]] = {}
         self._systems: dict[object, list[Block]] = {}
         self._schemas: dict[object, list[Block]] = {}
@@ -72,6 +73,20 @@ class Trace:
         if step.previous:
             return step.previous.summaries is None
         return self.session.relation == "continuation"
+
+    def model_at(self, at: float) -> str | None:
+        """Hermes names one model for a session, but from 0.19 it notes when it first and last used each."""
+        spans = [(each.first_at, each.last_at, each.model) for each in self.usage if not each.task]
+        # A span inside another is a switch and a switch back, so of two that hold the moment the shorter counts.
+        nearest = [
+            (max(first - at, at - last, 0), last - first, model) for first, last, model in spans if first and last
+        ]
+        return min(nearest)[-1] if nearest else None
+
+    @cached_property
+    def usage(self) -> list[Usage]:
+        """The harness's own totals."""
+        return record_of(self.view, self.session).usage
 
     @cached_property
     def children(self) -> list[StoredSession]:

@@ -30,7 +30,7 @@ def context_chart(findings: Findings) -> ContextChart:
     for start in range(0, len(contexts), width):
         group = contexts[start : start + width]
         largest, level, segments = max(group, key=lambda each: each.total), 100.0, []
-        for category in CATEGORIES:
+        for category in (*CATEGORIES, "unknown"):
             if height := getattr(largest, category) / top * 100:
                 level -= height
                 segments.append((str(category), round(level, 2), round(height, 2)))

@@ -35,7 +35,8 @@ async def on_no_route(request: Request, error: HTTPException) -> Response:
 
 async def on_bad_parameter(request: Request, error: RequestValidationError) -> Response:
     if wants_page(request):
-        return error_response(request, 400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()))
+        wrong = {str(each["loc"][-1]): str(each.get("input") or "")[:80] for each in error.errors()}
+        return render(request, "error.html", status=400, code=400, wrong=wrong)
     return await request_validation_exception_handler(request, error)
 
 

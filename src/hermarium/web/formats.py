@@ -30,6 +30,11 @@ def _day(on: date, form: str, locale: Locale) -> str:
     return dates.format_skeleton(form, datetime(on.year, on.month, on.day), locale=locale)
 
 
+def recent_day(at: Moment) -> str:
+    """With the year only if it is not this one."""
+    return day(at, "MMMd" if local(at).year == local(time.time()).year else "medium")
+
+
 def month(value: date) -> str:
     name = dates.format_date(value, "LLLL y", reader.get().locale)
     return name[:1].upper() + name[1:]
@@ -81,5 +86,6 @@ def size(count: float) -> str:
 
 
 FILTERS: dict[str, Callable[..., object]] = {
-    each.__name__: each for each in (local, day, month, clock, moment, ago, number, compact, percent, money, size)
+    each.__name__: each
+    for each in (local, day, recent_day, month, clock, moment, ago, number, compact, percent, money, size)
 }

@@ -17,6 +17,7 @@ from hermarium.redact import mask
 from hermarium.web.formats import FILTERS
 from hermarium.web.language import Reader, reader, reader_of, translate, translate_counted
 from hermarium.web.markup import as_typed, gist, markdown, marked, unfolded
+from hermarium.web.missing_files import why_missing
 
 templates = Environment(
     loader=PackageLoader("hermarium.web"),
@@ -30,7 +31,7 @@ templates = Environment(
 templates.install_gettext_callables(translate, translate_counted, newstyle=True)  # type: ignore[attr-defined]
 templates.policies["ext.i18n.trimmed"] = True
 templates.filters.update(FILTERS, markdown=markdown, marked=marked, kind=kind_of)
-templates.filters.update(as_typed=as_typed, gist=gist, unfolded=unfolded, masked=mask)
+templates.filters.update(as_typed=as_typed, gist=gist, unfolded=unfolded, masked=mask, why_missing=why_missing)
 templates.tests["picture"] = is_picture
 templates.globals["links"] = links
 

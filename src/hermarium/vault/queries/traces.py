@@ -1,14 +1,16 @@
 """What trace reads of a session, beyond the records themselves."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, select
 
-from hermarium.codec import plain
 from hermarium.model import Message, Row, Usage
+from hermarium.vault.index.words import fold, words_of
 from hermarium.vault.queries import kept, records
-from hermarium.vault.queries.sessions import StoredSession, lane_of
+from hermarium.vault.queries.bots import all_bots
+from hermarium.vault.queries.sessions import StoredSession, lane_of, sessions_matching, sessions_with_ids
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
@@ -81,11 +83,16 @@ def token_totals(view: View, sessions: Iterable[StoredSession]) -> dict[int, Usa
     }
 
 
-def session_choices(view: View, words: str, limit: int) -> Sequence[Any]:
-    """The id, bot, title and channel of the latest sessions. Cron runs and subagents come up only when sought."""
-    sessions, bots = view.sessions, view.bots
-    named = (sessions.c.title, sessions.c.uid, sessions.c.channel, sessions.c.chat_name, bots.c.alias)
-    wanted = [or_(*(name.icontains(word, autoescape=True) for name in named)) for word in plain(words).split()[:8]]
-    query = select(sessions.c.uid.label("id"), bots.c.alias.label("bot"), sessions.c.title, sessions.c.channel)
-    query = query.join(bots, bots.c.id == sessions.c.bot_id).where(*(wanted or [lane_of(view) == "chat"]))
-    return view.all(query.order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit))
+def session_choices(view: View, words: str, limit: int) -> list[StoredSession]:
+    """The latest sessions whose names hold all the words. Cron runs and subagents come up only when sought."""
+    if not (wanted := words_of(fold(words))):
+        return sessions_matching(view, lane_of(view) == "chat", limit=limit)
+    sessions, bots = view.sessions, {bot.row_id: f"{bot.id} {bot.name}" for bot in all_bots(view)}
+    named = select(*sessions.c["id", "bot_id", "title", "uid", "channel", "chat_name"])
+    found = (
+        row_id
+        for row_id, bot_id, *names in view.all(named.order_by(sessions.c.last_at.desc()))
+        for folded in [fold(" ".join(filter(None, [bots.get(bot_id), *names]))).lower()]
+        if all(word in folded for word in wanted)
+    )
+    return sessions_with_ids(view, list(islice(found, limit)))

@@ -26,6 +26,13 @@ def install(caller: Caller, bot: str) -> Response:
     return RedirectResponse(links.bot_page(found.id), 303)
 
 
+@router.post("/apps/bots/{bot}/capture/off", include_in_schema=False)
+def uninstall(caller: Caller, bot: str) -> Response:
+    [found] = capture.capturable_bots(caller.vault, caller.scope, bot)
+    capture.uninstall(caller.vault, caller.scope, found)
+    return RedirectResponse(links.bot_page(found.id), 303)
+
+
 def _status_of(request: Request, bot: StoredBot) -> capture.CaptureStatus | None:
     vault = request.app.state.vault
     request.state.scope.require_owner()

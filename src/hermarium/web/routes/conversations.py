@@ -21,8 +21,10 @@ router = APIRouter(prefix="/apps/bots/{bot}", include_in_schema=False)
 Month = Annotated[str, Path(pattern=r"^(19|2[0-9])[0-9]{2}-(0[1-9]|1[0-2])$")]
 
 
-async def _window(at: str = "", after: str = "", before: str = "", last: bool = False) -> Window:
-    return Window(at or None, after or None, before or None, last)
+async def _window(
+    at: str = "", after: str = "", before: str = "", last: bool = False, near: str = "", whole: str = ""
+) -> Window:
+    return Window(at or None, after or None, before or None, last, near or None, whole or None)
 
 
 async def _filter(lane: Lane | None = None, channel: str = "", chat: str = "") -> Filter | None:
@@ -59,10 +61,12 @@ def days_of_month(caller: Caller, bot: str, month: Month, chosen: ChosenFilter) 
 
 @router.get("/history/conversations/{month}/{day}")
 def day_thread(
-    caller: Caller, bot: str, month: Month, day: Day, chosen: ChosenFilter, window: ChosenWindow
+    caller: Caller, bot: str, month: Month, day: Day, chosen: ChosenFilter, window: ChosenWindow, conversation: str = ""
 ) -> Response:
     with bot_page(caller, bot) as page:
         view, row_id = page.view, page.bot.row_id
+        if conversation:
+            return RedirectResponse(links.day_page(bot, day, threads.first_of_day(view, row_id, day, conversation)))
         if window.at and (place := threads.find_message(view, row_id, window.at)) and place != (day, window.at):
             return RedirectResponse(links.day_page(bot, *place))  # The link is from another time zone, or release.
         thread, chosen = threads.day_thread(view, row_id, day, chosen, window)
@@ -71,7 +75,7 @@ def day_thread(
             "history/day.html",
             day=day,
             thread=thread,
-            focus=window.at,
+            focus=window.focus,
             chosen=chosen,
             facets=calendar.facets_of(calendar.sessions_in(view, row_id, day, day)),
             files=files_of_day(view, row_id, day),
@@ -88,4 +92,4 @@ def conversation(caller: Caller, bot: str, session: str, window: ChosenWindow) -
             return RedirectResponse(links.session_page(bot, session, place[1]))
         whole = threads.conversation(page.view, page.bot.row_id, session)
         thread = threads.conversation_thread(page.view, whole.chain, window)
-        return page.render("history/session.html", conversation=whole, thread=thread, focus=window.at)
+        return page.render("history/session.html", conversation=whole, thread=thread, focus=window.focus)

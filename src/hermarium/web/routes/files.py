@@ -9,7 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from hermarium.errors import NotFound
 from hermarium.history import files
 from hermarium.history.bots import bot_row_id
-from hermarium.model import Direction, File
+from hermarium.model import Direction
 from hermarium.web.bot_pages import bot_page
 from hermarium.web.context import Caller
 from hermarium.web.downloads import INERT, disposition
@@ -34,6 +34,7 @@ def explorer(
     q: str = "",
     file: str = "",
     page: PageNumber | None = None,
+    from_chat: bool = False,
 ) -> Response:
     with bot_page(caller, bot) as shown:
         view, row_id = shown.view, shown.bot.row_id
@@ -45,6 +46,7 @@ def explorer(
             text=selected and files.text_preview(view, selected),
             side=side,
             q=q,
+            from_chat=from_chat,
         )
 
 
@@ -73,11 +75,10 @@ def file_bytes(
     if span:
         headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
     content = caller.vault.blobs.read(file.sha256, start, end) if size else iter(())
-    return StreamingResponse(content, 206 if span else 200, headers, _served_type(file, kind))
-
-
-def _served_type(file: File, kind: files.Kind) -> str:
-    return {"text": "text/plain", "other": "application/octet-stream"}.get(kind, file.media_type)
+    served = {"other": "application/octet-stream"}.get(kind, file.media_type)
+    if kind == "text":
+        served = f"text/plain; charset={files.charset_of(caller.vault, file)}"
+    return StreamingResponse(content, 206 if span else 200, headers, served)
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

@@ -15,6 +15,8 @@ from hermarium.trace.findings import findings_of
 from hermarium.trace.outline import Step
 from hermarium.trace.report import LISTED, opening_of
 from hermarium.trace.session import Trace
+from hermarium.vault import View
+from hermarium.vault.queries.bots import all_bots
 from hermarium.vault.queries.traces import session_choices
 from hermarium.web.bot_pages import BotPage, bot_page
 from hermarium.web.context import Caller
@@ -32,10 +34,11 @@ router = APIRouter(include_in_schema=False)
 @router.get("/trace")
 def sessions(caller: Caller, q: str | None = None) -> Response:
     with caller.read() as view:
-        found = session_choices(view, q or "", LISTED)
-    if found and q is None:
-        return RedirectResponse(links.trace_page(found[0].bot, found[0].id), 307)
-    return render(caller.request, "trace/sessions.html", sessions=found, query=q or "", session=None, television=False)
+        sidebar = _sidebar(view, q or "")
+    if sidebar["sessions"] and q is None:
+        latest = sidebar["sessions"][0]
+        return RedirectResponse(links.trace_page(latest.bot, latest.id), 307)
+    return render(caller.request, "trace/sessions.html", session=None, television=False, **sidebar)
 
 
 @router.get("/apps/bots/{bot}/trace/{session_id:path}")
@@ -101,8 +104,12 @@ def _addresses(trace: Trace) -> dict[str, Any]:
 
 def _render(page: BotPage, trace: Trace, template: str, **context: Any) -> Response:
     themed = page.caller.scope.owner and television.is_configured()
-    sidebar = {"sessions": session_choices(page.view, "", LISTED), "query": "", "television": themed}
-    return page.render(template, **_addresses(trace), **sidebar, **context)
+    return page.render(template, **_addresses(trace), **_sidebar(page.view, ""), television=themed, **context)
+
+
+def _sidebar(view: View, query: str) -> dict[str, Any]:
+    names = {bot.id: bot.name for bot in all_bots(view)}
+    return {"sessions": session_choices(view, query, LISTED), "query": query, "names": names}
 
 
 def _indented_json(value: Any) -> str:

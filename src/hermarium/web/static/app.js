@@ -1,4 +1,7 @@
-// What every page has: the theme, dialogs, menus and the keyboard.
+// What every page has: the theme, dialogs, menus and copying.
+
+import "./forms.js";
+import { listShortcuts } from "./keys.js";
 
 const root = document.documentElement;
 
@@ -8,38 +11,26 @@ document.getElementById("theme").addEventListener("click", () => {
   document.cookie = `theme=${root.dataset.theme}; path=/; max-age=34560000; samesite=lax`;
 });
 
-document.addEventListener("click", ({ target }) => {
-  const opener = target.closest("[data-opens]");
-  if (opener) document.getElementById(opener.dataset.opens).showModal();
-  if (target.matches("dialog") && target.open) target.close(); // The backdrop.
-  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(target);
-});
-
-// Not on leaving a text field, nor for a date that is half typed.
-document.addEventListener("change", ({ target }) => {
-  const form = target.closest("form[data-submits-on-change]");
-  if (form?.checkValidity() && !["search", "text"].includes(target.type)) form.requestSubmit();
-});
-
-function step(by) {
-  const items = [...document.querySelectorAll("[data-item]")].filter((item) => item.offsetParent);
-  const current = items.indexOf(document.activeElement.closest("[data-item]"));
-  const next = current < 0 ? items.find((item) => item.getBoundingClientRect().top > 0) : items[current + by];
-  if (!next) return;
-  if (next.tabIndex < 0) next.tabIndex = -1;
-  next.focus({ preventScroll: true });
-  next.scrollIntoView({ block: "nearest" });
+async function copy(button) {
+  if (navigator.clipboard) await navigator.clipboard.writeText(button.dataset.copy);
+  else {
+    // Over plain HTTP, as from a phone on the home network, only a selection can be copied.
+    const field = Object.assign(document.createElement("textarea"), { className: "visually-hidden", readOnly: true });
+    field.value = button.dataset.copy;
+    button.after(field);
+    field.select();
+    document.execCommand("copy");
+    field.remove();
+  }
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), 1500);
 }
 
-let prefix = "";
-document.addEventListener("keydown", (event) => {
-  const busy = event.target.closest("input, textarea, select, dialog[open]");
-  if (busy || event.ctrlKey || event.metaKey || event.altKey || event.key === "Shift") return;
-  const keys = prefix + event.key;
-  prefix = keys === "g" ? "g " : "";
-  const control = document.querySelector(`[data-key="${CSS.escape(keys)}"]`);
-  if (control) control.click();
-  else if (keys === "j" || keys === "k") step(keys === "j" ? 1 : -1);
-  else return;
-  event.preventDefault();
+document.addEventListener("click", ({ target }) => {
+  const [opens, copier] = [target.closest("[data-opens]")?.dataset.opens, target.closest("[data-copy]")];
+  if (opens === "help") listShortcuts();
+  if (opens) document.getElementById(opens).showModal();
+  if (copier) copy(copier);
+  if (target.matches("dialog") && target.open) target.close(); // The backdrop.
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(target);
 });

@@ -12,6 +12,11 @@ async function show(address) {
 }
 
 document.addEventListener("click", (event) => {
+  // Going back, and not to the link's address, returns to the very place in the chat.
+  if (event.target.closest("a[data-goes-back]") && document.referrer && history.length > 1) {
+    event.preventDefault();
+    return history.back();
+  }
   const link = event.target.closest("a[data-preview]");
   if (!link || !isPlainClick(event)) return;
   event.preventDefault();

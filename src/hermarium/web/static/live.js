@@ -1,6 +1,7 @@
 // Keeps a page up to date: shows the import's progress, and replaces each [data-live] part that has changed.
 
 import { fetchPage } from "./fetching.js";
+import { placeInThread, replaceKeepingFolds, returnTo } from "./place.js";
 
 const [BUSY_PAUSE, IDLE_PAUSE] = [300, 1000];
 const main = document.querySelector("main");
@@ -10,11 +11,12 @@ const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) =
 export const updater = { address: () => location.href, apply: () => {} };
 
 const isInUse = (part) =>
-  part.querySelector("details[open], :is(input, select, button):focus") ||
+  part.querySelector("details.menu[open], :is(input, select, button):focus") ||
   (!getSelection().isCollapsed && getSelection().containsNode(part, true));
 
 async function refresh() {
   const page = await fetchPage(updater.address());
+  const place = placeInThread();
   let whole = true;
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const part = document.getElementById(fresh.id);
@@ -25,9 +27,10 @@ async function refresh() {
     }
     const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
     shown.set(fresh.id, fresh.outerHTML);
-    part.replaceWith(fresh);
+    replaceKeepingFolds(part, fresh);
     if (focused) fresh.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   }
+  returnTo(place);
   updater.apply(page);
   if (whole) main.dataset.change = page.querySelector("main").dataset.change;
 }

@@ -1,6 +1,7 @@
 // The trace pages: parts that load on demand, copying, and the sidebar's pins and filter.
 
 import { fetchPage, isPlainClick } from "./fetching.js";
+import { updater } from "./live.js";
 
 const words = document.querySelector(".trace").dataset;
 
@@ -54,7 +55,7 @@ const element = (tag, properties) => Object.assign(document.createElement(tag), 
 let listed = [...list.children];
 
 function rowFor(address, [title, note]) {
-  const link = element("a", { href: address, ariaCurrent: address === location.pathname ? "true" : null });
+  const link = element("a", { href: address });
   link.append(element("bdi", { textContent: title }), element("small", { textContent: note }));
   const row = element("li");
   row.append(link);
@@ -68,6 +69,7 @@ function arrange() {
   const rows = [...listed, ...absent.map((address) => rowFor(address, pinned[address]))];
   for (const row of rows.filter(addressOf)) {
     const pin = row.querySelector("button") ?? row.appendChild(element("button", { className: "quiet pin", ariaLabel: list.dataset.pin }));
+    row.firstElementChild.ariaCurrent = addressOf(row) === location.pathname ? "true" : null;
     pin.ariaPressed = String(addressOf(row) in pinned);
   }
   list.replaceChildren(...rows.sort((one, other) => (addressOf(other) in pinned) - (addressOf(one) in pinned)));
@@ -84,7 +86,8 @@ list.addEventListener("click", ({ target }) => {
 });
 
 let asking;
-filter.addEventListener("input", async () => {
+async function applyFilter() {
+  sessionStorage.setItem("trace-filter", filter.value);
   asking?.abort();
   const { signal } = (asking = new AbortController());
   try {
@@ -95,8 +98,20 @@ filter.addEventListener("input", async () => {
     listed = [element("li", { className: "muted", textContent: words.failure })];
   }
   arrange();
-});
+}
 
+filter.addEventListener("input", applyFilter);
+updater.apply = (page) => {
+  const awaited = document.querySelector("[data-awaits]")?.dataset.awaits;
+  if (awaited && page.getElementById(awaited)) return location.reload();
+  if (filter.value || list.matches(":hover, :focus-within")) return;
+  listed = [...page.getElementById("sessions").children];
+  arrange();
+};
+
+// The filter outlasts the pick of a session.
+filter.value ||= sessionStorage.getItem("trace-filter") ?? "";
+if (filter.value) applyFilter();
 arrange();
 const current = list.querySelector("[aria-current]");
 if (current) list.scrollTop = current.offsetTop - list.clientHeight / 2;

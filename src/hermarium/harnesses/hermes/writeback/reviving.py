@@ -65,7 +65,7 @@ def apply(source: HermesSource, revival: Revival, session: Session, rows: Sequen
             record |= {"role": row.role, "content": row.content, "timestamp": row.at}
             record |= {"active": row.status == "live", "compacted": row.status == "compacted"}
             database.insert("messages", database.known("messages", record))
-        if revival.id == session.id and database.columns(USAGE):
+        if revival.id == session.id and database.columns(USAGE) and session.usage[1:]:
             for usage in _usage_rows(session.usage):
                 database.insert(USAGE, database.known(USAGE, usage | {"session_id": revival.id}))
 
@@ -111,10 +111,11 @@ def _record(database: Writer, revival: Revival, session: Session, rows: Sequence
 
 
 def _usage_rows(usage: Sequence[Usage]) -> list[Record]:
-    """One for each model. Without them, what side tasks such as compression cost would drop out of the totals."""
-    by_model: dict[tuple[str, str], Record] = {}
+    """One for each model and task. Without them, the cost of side tasks would drop out of the totals."""
+    by_model: dict[object, Record] = {}
     for each in usage:
-        row = by_model.setdefault((each.model, each.provider), {"model": each.model, "billing_provider": each.provider})
+        account: Record = {"model": each.model, "billing_provider": each.provider, "task": each.task or ""}
+        row = by_model.setdefault(tuple(account.values()), account)
         amounts: Record = {column: getattr(each, name) for name, column in COUNTERS.items()}
         amounts["estimated_cost_usd" if each.cost_estimated else "actual_cost_usd"] = each.cost or 0
         row |= {column: row.get(column, 0) + amount for column, amount in amounts.items()}
