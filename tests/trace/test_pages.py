@@ -60,7 +60,7 @@ def test_a_reader_steps_through_turns_and_calls(talk, hermarium, browse):
 
         page.keyboard.press("ArrowRight")
         page.wait_for_url("**turn=2")
-        page.get_by_role("link", name="2 · compacted").click()
+        page.get_by_role("link", name="4 · compacted").click()
         page.wait_for_url("**call=4")
         expect(page.locator("#input h2")).to_contain_text("Context compacted")
         expect(page.locator("#replayed").get_by_text("A lease was read").first).to_be_visible()
@@ -95,7 +95,7 @@ def test_every_reply_links_to_its_call(talk, hermarium):
     assert len(replies) == 4
     with hermarium.app() as client:
         for number, reply in enumerate(replies, 1):
-            assert f">#{number}</a>" in client.get(f"/apps/bots/b-default/trace/{talk.session}?message={reply}").text
+            assert f"Call {number} of" in client.get(f"/apps/bots/b-default/trace/{talk.session}?message={reply}").text
 
 
 def test_a_limited_token_traces_only_its_bots(talk, profile, hermarium):

@@ -147,6 +147,7 @@ def test_keys_work_on_every_page_and_the_help_lists_only_those(hermes, visit):
         page.keyboard.press(key)
     page.wait_for_url("**06-23")
     page.go_back()
+    expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-23$"))
     page.keyboard.press("j")
     expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-22$"))
     for path in ("/usage?period=all", "/trace", "/tidy/titles", "/search?q=answer"):
