@@ -10,7 +10,7 @@ BOT = "/apps/bots/b-default"
 
 
 def lines_in(response):
-    return [int(number) for number in re.findall(r"line (\d+)", text_of(response))]
+    return [int(number) for number in re.findall(r'data-copy="line (\d+)', response.text)]
 
 
 def write_lines(hermes, session, numbers, after=1):

@@ -44,7 +44,7 @@ def _days_of(view: View, conversation: Candidate, after: float) -> Iterator[Pass
     for day, same_day in groupby(own, lambda each: days.day_of(each.message.at, view.zone)):
         part = transcript._replace(said=list(same_day))
         if has_words(part.prose()):
-            text, at = f"## A conversation on {day}\n{part.abridged(0)}", part.said[-1].message.at
+            text, at = f"## {day}, in the chat {_chat_of(conversation)}\n{part.abridged(0)}", part.said[-1].message.at
             yield Passage(text=text, at=at, chat=_chat_of(conversation), sessions=conversation.ids)
 
 

@@ -152,15 +152,21 @@ def _account(digest: Digest) -> str:
 
 def _literals_left_out(prose: str, account: str) -> str:
     """Models drop or misspell exact values, so those that the digest lacks are copied over."""
-    figures, missing = set(map(_digits, _FIGURE.findall(account))), list[str]()
-    for match in _LITERAL.finditer(prose):
+    found = list(_LITERAL.finditer(prose))
+    code = [match["block"] or match["code"] for match in found if not match["word"]]
+    # A path or a figure that stands in the digest, or in a command that is listed, needs no line of its own.
+    covered = "\n".join([account, *code])
+    figures, kept = set(map(_digits, _FIGURE.findall(covered))), dict[str, None]()
+    for match in found:
         literal = (match["block"] or match["code"] or match["word"]).strip().rstrip(".:")
-        # "4,200 EUR" is in a digest that says "€4200".
-        known = _digits(match["figure"]) in figures if match["figure"] else literal in account
+        if match["figure"]:  # "4,200 EUR" is in a digest that says "€4200".
+            known = _digits(match["figure"]) in figures
+            figures.add(_digits(match["figure"]))
+        else:
+            known = literal in (covered if match["word"] else account)
         if len(literal) > 2 and not known:
-            missing.append(literal)
-            figures.update(map(_digits, _FIGURE.findall(literal)))
-    missing = list(dict.fromkeys(missing))
+            kept[literal] = None
+    missing = list(kept)
     lines, room = list[str](), _MOST_LITERAL_CHARACTERS
     for literal in reversed(missing):
         if (room := room - len(literal)) < 0:
