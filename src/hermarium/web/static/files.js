@@ -24,5 +24,7 @@ document.addEventListener("click", (event) => {
   show(link.href).catch(() => location.reload());
 });
 
+// Android's browsers would show an empty frame, or start a download.
+document.documentElement.classList.toggle("no-pdf", navigator.pdfViewerEnabled === false);
 addEventListener("popstate", () => show(location.href).catch(() => location.reload()));
 document.querySelector("#listing [aria-current]")?.scrollIntoView({ block: "nearest" });

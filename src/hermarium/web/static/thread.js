@@ -115,6 +115,10 @@ async function begin() {
     timer = setTimeout(notePlace, 150);
   });
   for (const name of ["click", "beforeunload"]) addEventListener(name, notePlace);
+  // WebKit brings a cached page back at an earlier place.
+  let left;
+  addEventListener("pagehide", () => (left = placeInThread()));
+  addEventListener("pageshow", () => requestAnimationFrame(() => returnTo(left)));
 }
 
 begin();
