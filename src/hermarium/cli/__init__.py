@@ -10,13 +10,15 @@ _FAMILIES = {
     "history": "bots sessions show search",
     "export": "export",
     "usage": "usage",
+    "watch": "jobs memory alerts",
     "trace": "trace capture",
     "discover": "discover",
     "tidy": "cluster compact rename-titles dream revive restore purge-archive skill",
     "connect": "connect",
     "mcp": "mcp",
-    "remote": "push token",
-    "ops": "doctor check secrets forget backup service",
+    "recall": "recall",
+    "remote": "push fetch token",
+    "ops": "doctor check secrets forget backup load service",
 }
 _MODULE_OF = {command: family for family, commands in _FAMILIES.items() for command in commands.split()}
 

@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import Table, delete, except_, func, select, true, update
 
 from hermarium.errors import NotFound, VaultError
-from hermarium.vault import OWNER, Vault, View, schema
+from hermarium.vault import OWNER, Transaction, Vault, View, schema
+from hermarium.vault.index.chunks import EXTRA_TIER, first_of_tier
 from hermarium.vault.queries import records
 from hermarium.vault.schema import activity, blocks, bots, chunks, files, messages, sessions, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import inflate, is_reference, reference_to
 from hermarium.vault.writing import packing
+from hermarium.vault.writing.extra_texts import index_extra_texts_again
 from hermarium.vault.writing.packing import Searchable
 from hermarium.vault.writing.summaries import add_to_search, counted_activity, summarise
 
@@ -53,18 +55,34 @@ def _damaged_texts(view: View) -> Iterator[str]:
                 yield f"{wrong} texts in block {block_id} are damaged"
 
 
-def damaged_blobs(view: View) -> Iterator[str]:
-    named = select(files.c.sha256, func.min(files.c.name)).where(files.c.sha256.is_not(None)).group_by(files.c.sha256)
-    for sha256, name in view.all(named):
+def named_blobs(view: View) -> Sequence[Any]:
+    """Each hash that a file has, with one of its names."""
+    named = select(files.c.sha256, func.min(files.c.name)).where(files.c.sha256.is_not(None))
+    return view.all(named.group_by(files.c.sha256))
+
+
+def damaged_blobs(view: View) -> Iterator[tuple[str, str]]:
+    """The hash of each, and what is wrong."""
+    for sha256, name in named_blobs(view):
         digest = hashlib.sha256()
         try:
             for piece in view.vault.blobs.read(sha256):
                 digest.update(piece)
         except NotFound:
-            yield f"the bytes of {name} ({sha256}) are missing"
+            yield sha256, f"the bytes of {name} ({sha256}) are missing"
         else:
             if digest.hexdigest() != sha256:
-                yield f"the bytes of {name} ({sha256}) are damaged"
+                yield sha256, f"the bytes of {name} ({sha256}) are damaged"
+
+
+def ask_for_blob(vault: Vault, sha256: str) -> str | None:
+    """Have the next push send it again. Returns the name of the machine that pushed it, if one did."""
+    pushers = (
+        select(bots.c.machine_name).join(files, files.c.bot_id == bots.c.id).where(bots.c.machine != vault.machine)
+    )
+    with vault.write() as transaction:
+        transaction.insert(schema.damaged_blobs, ["sha256"], [(sha256,)])
+        return transaction.execute(pushers.where(files.c.sha256 == sha256).limit(1)).scalar()
 
 
 def stale_derived(view: View) -> Iterator[str]:
@@ -73,12 +91,15 @@ def stale_derived(view: View) -> Iterator[str]:
     if _differ(view, indexed, listed):
         yield "the search index doesn't match its list of chunks"
     count = wrong = 0
+    of_records = chunks.c.id < first_of_tier(EXTRA_TIER)
     for _, _, searchable, owners in _searchable(view):
         expected = {(owners[each.owner], *each.values) for each in searchable}
-        stored = select(chunks.c.owner_id, chunks.c.start, chunks.c.tool_call, chunks.c.kind, chunks.c.at)
+        stored = select(chunks.c.owner_id, chunks.c.start, chunks.c.tool_call, chunks.c.kind, chunks.c.at).where(
+            of_records
+        )
         wrong += len(expected ^ set(map(tuple, view.all(stored.where(chunks.c.owner_id.in_(owners.values()))))))
         count += len(searchable)
-    if wrong or count != view.value(select(func.count()).select_from(chunks)):
+    if wrong or count != view.value(select(func.count()).select_from(chunks).where(of_records)):
         yield "the search index doesn't match the records"
     if _differ(view, counted_activity(true()), select(activity)):
         yield "the daily counts don't match the messages"
@@ -90,14 +111,19 @@ def _differ(view: View, one: Any, other: Any) -> bool:
 
 def rebuild(vault: Vault) -> None:
     with vault.write() as transaction:
-        view = View(vault, OWNER, transaction.connection)
-        transaction.execute(delete(chunks))
-        transaction.execute(delete(activity))
-        vault.backend.create_search(transaction.connection)
-        for bot_id, session_ids, searchable, owners in _searchable(view):
-            add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
-        summarise(transaction, view.values(select(sessions.c.id)), 0.0)
-        transaction.execute(update(bots).values(seq=transaction.seq))
+        rebuild_in(vault, transaction)
+
+
+def rebuild_in(vault: Vault, transaction: Transaction) -> None:
+    view = View(vault, OWNER, transaction.connection)
+    transaction.execute(delete(chunks))
+    transaction.execute(delete(activity))
+    vault.backend.create_search(transaction.connection)
+    for bot_id, session_ids, searchable, owners in _searchable(view):
+        add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
+    index_extra_texts_again(transaction)
+    summarise(transaction, view.values(select(sessions.c.id)), 0.0)
+    transaction.execute(update(bots).values(seq=transaction.seq))
 
 
 def _searchable(view: View) -> Iterator[_Owned]:
