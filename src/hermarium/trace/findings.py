@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from hermarium.model import Usage
 from hermarium.trace.blocks import CATEGORIES, Block
-from hermarium.trace.breaks import CacheBreak, break_at
+from hermarium.trace.breaks import CacheBreak, break_at, usage_of
 from hermarium.trace.outline import Node, Step
 from hermarium.trace.replays import sendings
 from hermarium.trace.session import Trace
