@@ -131,3 +131,23 @@ def test_hermes_c_goes_on_from_the_merge_when_an_original_was_the_last_work(real
     real.chat(REQUEST), real.chat(REQUEST)
     hermarium.run("compact", "--apply")
     assert "Earlier session 2 of 2" in continued(real)
+
+
+@pytest.mark.parametrize("other_pictures", [0, 1])
+def test_a_revived_picture_leaves_hermes_search_index_whole(real, hermarium, other_pictures):
+    parts = [
+        {"type": "text", "text": "the plan"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    ]
+    real.python(
+        f"""from hermes_state import SessionDB
+for name in ("old", "other")[: {1 + other_pictures}]:
+    SessionDB().create_session(name, "cli"), SessionDB().append_message(name, "user", {parts})"""
+    )
+    before = hermarium.json("show", "old")["messages"]
+    real.python("from hermes_state import SessionDB; SessionDB().delete_session('old')")
+    done = hermarium.json("revive", "old", "--apply")
+    real.python(SEARCH)
+    assert hermarium.json("show", "old")["messages"] == before and before[0]["files"]
+    hermarium.run("restore", done["bundle"])
+    real.python(SEARCH)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
+from itertools import chain
 from typing import NamedTuple
 
 from hermarium.codec import plain
@@ -10,7 +11,8 @@ from hermarium.model import File, Message
 from hermarium.redact import mask
 from hermarium.tidy.grouping.conversations import Candidate
 from hermarium.vault import View
-from hermarium.vault.queries.messages import MessageWithFiles, said_in
+from hermarium.vault.queries import records, threads
+from hermarium.vault.queries.messages import MessageWithFiles, with_files
 
 _ARGUMENTS_LENGTH = 200
 NO_REPLY = "[No reply was recorded.]"
@@ -49,9 +51,11 @@ class Transcript(NamedTuple):
         return "\n\n".join([f"## {self.source}", *(f"**{turn.role.title()}:** {turn.text}" for turn in self.turns())])
 
 
-def transcript_of(view: View, conversation: Candidate) -> Transcript:
+def transcript_of(view: View, conversation: Candidate, period: tuple[float, float] | None = None) -> Transcript:
     """Turns that were undone stay out, as do notices such as a compaction's summary of turns that are all here."""
-    every = (each for session in conversation.sessions for each in said_in(view, session))
+    within = threads.in_period(view, *period) if period else ()
+    ids = (records.message_ids(view, *threads.of_sessions(view, [each]), *within) for each in conversation.sessions)
+    every = with_files(view, conversation.bot.row_id, list(chain.from_iterable(ids)))
     said = [each for each in every if each.message.role != "notice" and each.message.state == "kept"]
     return Transcript(plain(_source(conversation, view.zone)), said, not conversation.in_hermes)
 

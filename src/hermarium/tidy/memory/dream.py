@@ -90,7 +90,8 @@ class Memory:
         passage = self._passages[number]
 
         def ask() -> _Topics:
-            parts = model.ask_in_parts(_TASK + self._known_beside(passage), passage.text, _Findings)
+            text = passage.text()
+            parts = model.ask_in_parts(_TASK + self._known_beside(text), text, _Findings)
             return {key: found for part in parts for key, found in _by_topic(part.findings).items()}
 
         try:
@@ -113,7 +114,7 @@ class Memory:
         )
 
     def _question(self, passage: Passage) -> object:
-        return _TASK, passage.sessions, passage.text
+        return _TASK, self.profile.bot.key, passage.key
 
     def _entries(self) -> list[MemoryEntry]:
         """Newest first."""
@@ -137,8 +138,8 @@ class Memory:
                 entries[key] = entry
         return list(reversed(entries.values()))
 
-    def _known_beside(self, passage: Passage) -> str:
-        words = set(words_of(fold(passage.text)))
+    def _known_beside(self, text: str) -> str:
+        words = set(words_of(fold(text)))
 
         def shared(entry: MemoryEntry) -> int:
             return sum(map(len, words.intersection(words_of(fold(f"{entry.topic} {entry.finding}")))))

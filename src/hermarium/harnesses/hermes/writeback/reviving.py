@@ -4,12 +4,14 @@ import secrets
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from hermarium.codec import dumps, json_object
+from hermarium.codec import dumps, json_object, plain
 from hermarium.harnesses.hermes import revived
+from hermarium.harnesses.hermes.parser import text_of_parts
 from hermarium.harnesses.hermes.reader import HermesSource
 from hermarium.harnesses.hermes.sessions import COUNTERS
-from hermarium.harnesses.hermes.writeback import merging, restoring, snapshot
+from hermarium.harnesses.hermes.writeback import merging, restoring, snapshot, trigrams
 from hermarium.harnesses.hermes.writeback.database import (
     AMONG,
     Refused,
@@ -55,7 +57,16 @@ def plan(source: HermesSource, session: Session, rows: Sequence[Row]) -> Revival
 
 
 def apply(source: HermesSource, revival: Revival, session: Session, rows: Sequence[Row]) -> None:
-    with writing(source.database) as database:
+    with reading(source.database) as database:
+        stops_at_nul = any("\0" in (row.content or "") for row in rows) and trigrams.way_with_nul(database)
+    if stops_at_nul is None:  # A wrong guess would damage Hermes' search index, so pictures stay out.
+        rows = [
+            replace(row, content=row.content and plain(text_of_parts(row.content)))
+            if "\0" in (row.content or "")
+            else row
+            for row in rows
+        ]
+    with writing(source.database, index_stops_at_nul=bool(stops_at_nul)) as database:
         database.insert("sessions", database.known("sessions", _record(database, revival, session, rows)))
         rows = _storable(database, rows)
         # Under their old ids, the vault knows the rows for the ones that it has.
@@ -76,7 +87,9 @@ def is_there(database: ReadOnlyDatabase, revival: Revival) -> bool:
 
 def undo(source: HermesSource, revival: Revival) -> list[str]:
     """Returns a note if the session must stay."""
-    with writing(source.database) as database:
+    with reading(source.database) as database:
+        stops_at_nul = snapshot.take(database, [revival.id]).index_stops_at_nul
+    with writing(source.database, index_stops_at_nul=stops_at_nul) as database:
         if not is_there(database, revival):
             return []
         now = snapshot.take(database, [revival.id])

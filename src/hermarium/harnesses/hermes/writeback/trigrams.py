@@ -22,6 +22,15 @@ def index_stops_at_nul(database: ReadOnlyDatabase, messages: Iterable[Mapping[st
     return False
 
 
+def way_with_nul(database: ReadOnlyDatabase) -> bool | None:
+    """Whether the index stops at NUL, or None if it has no row to tell by."""
+    if not database.columns("messages_fts_trigram_docsize"):
+        return False
+    indexed = "id IN (SELECT id FROM messages_fts_trigram_docsize)"
+    examples = database.records("messages", f"substr(CAST(content AS BLOB), 1, 1) = x'00' AND {indexed} LIMIT 1")
+    return index_stops_at_nul(database, examples) if examples else None
+
+
 def stop_at_nul(connection: apsw.Connection) -> None:
     def tokenizer(_: apsw.Connection, arguments: list[str]) -> Any:
         own = apsw.Connection(":memory:").fts5_tokenizer("trigram", arguments)
