@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from hermarium import days
 from hermarium.history.calendar import Filter, sessions_in
+from hermarium.history.resuming import command_for
 from hermarium.model import File, Message
 from hermarium.vault import View
 from hermarium.vault.queries import records, threads
 from hermarium.vault.queries.activity import SessionDay
+from hermarium.vault.queries.bots import all_bots
 from hermarium.vault.queries.messages import with_files
 from hermarium.vault.queries.sessions import (
     StoredSession,
@@ -33,6 +35,12 @@ class Window(NamedTuple):
     after: str | None = None
     before: str | None = None
     last: bool = False
+    near: str | None = None  # As `at`, but it only places the page.
+    whole: str | None = None  # Shown as the message that a page opens at is.
+
+    @property
+    def focus(self) -> str | None:
+        return self.at or self.whole
 
 
 class ThreadEntry(Struct, kw_only=True):
@@ -58,6 +66,8 @@ class Conversation(Struct, kw_only=True):
     children: list[StoredSession]  # Branches, subagents and what followed a reset.
     originals: Sequence[Any]
     merged_into: Sequence[Any]
+    resume: str | None  # The command.
+    revivable: bool
 
     @property
     def title(self) -> str | None:
@@ -81,7 +91,16 @@ def find_message(view: View, bot_id: int, message: str) -> tuple[date, str] | No
     return (days.day_of(place.at, view.zone), place.id) if place else None
 
 
+def first_of_day(view: View, bot_id: int, day: date, session_id: str) -> str | None:
+    """The id of the first message that a session has on a day."""
+    own = threads.of_sessions(view, [find_session(view, session_id, bot_id)])
+    within = threads.in_period(view, days.start_of(day, view.zone), days.end_of(day, view.zone))
+    found = records.messages_with_ids(view, threads.ids_from(view, [*own, *within], None, 1), with_tools=False)
+    return found[0].id if found else None
+
+
 def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
+    bot = next(each for each in all_bots(view) if each.row_id == bot_id)
     chain = conversation_of(view, find_session(view, session_id, bot_id))
     return Conversation(
         chain=chain,
@@ -89,6 +108,8 @@ def conversation(view: View, bot_id: int, session_id: str) -> Conversation:
         children=[child for session in chain for child in children_of(view, session) if child not in chain],
         originals=[each for session in chain if session.merged for each in threads.originals_of(view, session)],
         merged_into=[each for session in chain if session.merged_into for each in threads.merges_of(view, session)][:1],
+        resume=command_for(view, chain),
+        revivable=chain[-1].gone and view.scope.owner and bot.harness == "hermes" and bot.machine == view.vault.machine,
     )
 
 
@@ -133,6 +154,7 @@ def _filter_for(sessions: Sequence[SessionDay], wanted: Filter | None, target: s
 
 
 def _page(view: View, bot_id: int, conditions: threads.Conditions, window: Window) -> Thread:
+    window = window._replace(at=window.at or window.near)
     named = window.at or window.after or window.before
     place = threads.place_of(view, bot_id, named) if named else None
     if window.last or (place and window.before and not window.at):
