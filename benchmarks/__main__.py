@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.programs import install_peers
 
-NAMES = ["history", "trace", "harnesses", "tidy", "bridge", "remote", "scale"]
+NAMES = ["history", "trace", "harnesses", "tidy", "bridge", "questions", "remote", "scale"]
 _ISOLATED = "BENCHMARK_ISOLATED"
 
 

@@ -23,6 +23,7 @@ QUERIES = {
     "a phrase": f'"{homes.PHRASE}"',
     "Chinese": homes.CJK,
 }
+QUESTION = "why did the deploy of the server config fail today"  # Ten words, most of them very common.
 YEAR = {"from": "2026-01-01", "to": "2026-12-31"}
 _markers = (f"appended{os.getpid()}x{number}" for number in itertools.count())
 
@@ -65,6 +66,10 @@ def measure(scratch: Path) -> Iterator[Ratio]:
             "ms",
             at_least=5,
         )
+    one_word = min(times[name] for times in (theirs, dashboard) for name in ("a rare word", "a common word"))
+    yield Ratio(
+        "A ten-word question, against a peer's quickest one-word search", mine[QUESTION], one_word, "ms", at_most=1
+    )
     yield Ratio("A year's usage", mine["usage"], theirs["usage"], "ms", at_least=5)
     yield Ratio("A year's usage, just after a change", mine["fresh usage"], theirs["fresh usage"], "ms", at_least=5)
     yield Ratio("A new message, until searchable", mine["append"], theirs["append"], "ms", at_least=8)
@@ -79,8 +84,9 @@ def _ours_served(program: programs.Program, user: Path, largest: dict) -> dict[s
         times = {
             name: median_ms(lambda query=query: server.get("/api/search", q=query)) for name, query in QUERIES.items()
         }
+        times[QUESTION] = median_ms(lambda: server.get("/api/search", q=QUESTION))
         append, fresh = until_searchable(
-            server, user, lambda word: server.get("/api/search", q=word).json(), lambda: year_of_usage(server)
+            server, user, lambda word: server.get("/api/search", q=f'"{word}"').json(), lambda: year_of_usage(server)
         )
         screen = _first_screen(server, f"/api/bots?token={TOKEN}", largest["url"], ".bubble")
         usage = median_ms(lambda: year_of_usage(server))

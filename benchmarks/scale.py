@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import homes, programs
-from benchmarks.history import QUERIES, until_searchable
+from benchmarks.history import QUERIES, QUESTION, until_searchable
 from benchmarks.measure import Ratio, median_ms
 from benchmarks.programs import Server
 from tests.support.commands import Hermarium
@@ -23,6 +23,7 @@ PAGES = {
     "a day": f"{_BOT}/history/conversations/2026-10/2026-10-12",
     "files": f"{_BOT}/history/files",
     "usage": "/usage",
+    "search API, a question": f"/api/search?q={QUESTION}",
     "search page": f"/search?q={homes.COMMON}",
     "trace": "/trace",
     "sessions API": "/api/sessions",
