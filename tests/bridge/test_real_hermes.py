@@ -16,9 +16,9 @@ from hermarium.bridge.service import BridgeService
 from hermarium.harnesses.hermes.serve.channel import open_channel
 from hermarium.harnesses.hermes.serve.rest import Credential, Server
 from tests.support.commands import Hermarium, bearer, eventually
-from tests.support.hermes_apart import HermesApart
 from tests.support.mcp_client import agent_of
 from tests.support.model_server import Fail, Hold, ModelServer, Reply, Tool
+from tests.support.real_hermes import RealHermes
 from tests.support.scripted_serve import TOKEN, ScriptedServe
 from tests.support.telegram import Telegram
 
@@ -27,7 +27,7 @@ from tests.support.telegram import Telegram
 def real(tmp_path_factory):
     with (
         ModelServer() as model,
-        HermesApart(tmp_path_factory.mktemp("real"), model, approvals={"timeout": 6}) as hermes,
+        RealHermes(tmp_path_factory.mktemp("real"), model, approvals={"timeout": 6}) as hermes,
     ):
         hermes.configure("piccolo")
         with hermes.serve() as served, httpx2.Client(base_url=served.url, headers=bearer(served.token)) as rest:
@@ -293,7 +293,7 @@ def test_a_turn_that_compresses_its_conversation_still_gives_its_reply(real, her
 @pytest.fixture
 def local(real, tmp_path):
     """Another Hermes, whose server the bridge has started."""
-    with HermesApart(tmp_path / "other", real.model) as hermes:
+    with RealHermes(tmp_path / "other", real.model) as hermes:
         hermarium = Hermarium(tmp_path / "data", **hermes.environment())
         hermarium.run("connect", "--local")
         yield hermes, hermarium
@@ -382,7 +382,7 @@ def test_a_local_connection_keeps_one_server_and_starts_it_only_to_send(real, tm
 
 def test_hermes_as_the_client_is_not_offered_the_send_tool(real, connected, tmp_path):
     setup = json.loads(connected.run("mcp", "config", "generic").stdout)["mcpServers"]
-    with HermesApart(tmp_path / "client", real.model, mcp_servers=setup) as client:
+    with RealHermes(tmp_path / "client", real.model, mcp_servers=setup) as client:
         if "None" in client.python("from importlib.util import find_spec; print(find_spec('mcp'))"):
             pytest.skip("The Hermes that TEST_HERMES names lacks its `mcp` extra.")
         listed = client.run("mcp", "test", "hermarium").stdout

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.support.commands import Hermarium
-from tests.support.hermes_apart import HermesApart
 from tests.support.model_server import ModelServer, Tool
+from tests.support.real_hermes import RealHermes
 from tests.support.telegram import OWNER, Telegram
 
 KEY = "ghp_" + "A1b2C3d4" * 4
@@ -87,7 +87,7 @@ def recalling(query):
 
 
 def test_real_hermes_recalls_a_pruned_fact_and_a_group_member_gets_no_private_words(tmp_path):
-    with ModelServer() as model, HermesApart(tmp_path / "real", model) as hermes, Telegram() as telegram:
+    with ModelServer() as model, RealHermes(tmp_path / "real", model) as hermes, Telegram() as telegram:
         hermarium = Hermarium(tmp_path / "data", HERMES_HOME=hermes.root)
         told = hermes.chat("The safe's combination is quetzal").session
         hermarium.run("recall", "install")
