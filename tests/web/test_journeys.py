@@ -79,7 +79,7 @@ def test_the_palette_opens_a_hit_deep_in_a_long_day_and_the_rest_loads(hermes, h
         page.keyboard.press("Enter")
         expect(page.locator(".focused")).to_contain_text("line 2800")
         expect(page.locator(".focused")).to_be_in_viewport()
-        page.get_by_role("link", name="Earlier messages").click()
+        page.get_by_text("line 2790", exact=True).scroll_into_view_if_needed()
         expect(page.get_by_text("line 2730", exact=True)).to_be_attached()
         expect(page.get_by_text("line 2790", exact=True)).to_be_in_viewport()
         eventually(lambda: page.mouse.wheel(0, 9000) or page.get_by_text("line 2999").count())

@@ -150,7 +150,7 @@ def test_keys_work_on_every_page_and_the_help_lists_only_those(hermes, visit):
     expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-23$"))
     page.keyboard.press("j")
     expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-22$"))
-    for path in ("/usage?period=all", "/trace", "/tidy/titles", "/search?q=answer"):
+    for path in ("/usage", "/trace", "/tidy/titles", "/search?q=answer"):
         page.goto(path)
         for key in ("Escape", "j"):
             page.keyboard.press(key)
@@ -180,3 +180,27 @@ def test_a_missing_file_says_what_to_do_in_the_readers_language(hermes, hermariu
     with hermarium.app() as client:
         page = client.get(f"/apps/bots/b-default/history/files?file={file['id']}", headers={"Accept-Language": "pt"})
     assert "acrescente-a a files.allow_dirs" in text_of(page) and "not taken" not in page.text
+
+
+def test_a_select_waits_for_enter_under_keys_but_not_under_the_pointer(profile, visit):
+    for name in (None, "piccolo", "rui"):
+        chat(profile(name), 1, input_tokens=10)
+    page = visit("/usage")
+    page.get_by_label("Bot", exact=True).focus()
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url("**bot=b-piccolo*")
+    page.get_by_label("Bot", exact=True).select_option("b-rui")
+    page.wait_for_url("**bot=b-rui*")
+
+
+def test_what_hermes_added_is_folded_and_an_item_without_words_is_labelled(hermes, hermarium):
+    made = hermes.session("telegram", chat=("1", "Ana"))
+    hermes.turn(made, hermes.document("lease.pdf", b"%PDF") + "Is it fair?", "Yes")
+    hermes.turn(made, '[The user sent a sticker 😀 from "Cats"~ It shows: "A cat" (=^.w.^=)]', "Nice")
+    hermarium.run("sync")
+    with hermarium.app() as client:
+        page, shared = client.get(JUNE_22_PAGE), client.get("/api/bots/b-default/export?format=html")
+    assert (
+        "Added by Hermes" in text_of(page) and "Ana Sticker" in text_of(page) and "cache/documents" not in shared.text
+    )
