@@ -150,11 +150,11 @@ def test_keys_work_on_every_page_and_the_help_lists_only_those(hermes, visit):
     expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-23$"))
     page.keyboard.press("j")
     expect(page.locator(":focus")).to_have_attribute("href", re.compile("06-22$"))
-    for path in ("/usage", "/trace", "/tidy/titles", "/search?q=answer"):
+    for path in ("/usage?since=2026-06-01&until=2026-06-30", "/trace", "/tidy/titles", "/search?q=answer"):
         page.goto(path)
         for key in ("Escape", "j"):
             page.keyboard.press(key)
-        expect(page.locator("main :focus:not(input)")).to_have_count(1)
+        expect(page.locator("main :focus:not(input)"), path).to_have_count(1)
 
 
 @pytest.mark.parametrize(
