@@ -199,6 +199,7 @@ def test_an_index_that_needs_hermes_own_tokenizer_refuses_merges_but_not_titles(
         """CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize=cjk);
         CREATE TRIGGER cjk AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES (new.content); END"""
     )
+    assert hermarium.json("compact")[0]["verdict"] == "refused"
     assert "CJK tokenizer" in hermarium.run("compact", "--apply", status=1).stderr
     assert listed(hermes) == pair
     assert all(each["bundle"] for each in hermarium.json("rename-titles", "--apply"))

@@ -15,6 +15,7 @@ from hermarium.harnesses.readonly import ReadOnlyDatabase, quoted
 
 NEWEST_SCHEMA = 33
 AMONG = "IN (SELECT value FROM json_each(?))"  # Its parameter comes from `among`.
+NEEDS_CJK = "Its search index needs Hermes' own CJK tokenizer, so only Hermes can add or remove messages"
 
 _PATIENCE_MS = 15_000
 _WRITTEN_COLUMNS = {
@@ -85,7 +86,7 @@ def writing(path: Path, *, index_stops_at_nul: bool = False) -> Iterator[Writer]
     except apsw.Error as error:
         cause = str(error)
         if "tokenizer" in cause:
-            cause += ". Its search index needs Hermes' own CJK tokenizer, so only Hermes can add or remove messages"
+            cause += f". {NEEDS_CJK}"
         raise Refused(f"{path} was not changed: {cause}.") from None
 
 

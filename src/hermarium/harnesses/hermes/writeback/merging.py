@@ -13,6 +13,7 @@ from hermarium.harnesses.hermes.surfaces import channel_of
 from hermarium.harnesses.hermes.writeback import snapshot
 from hermarium.harnesses.hermes.writeback.database import (
     AMONG,
+    NEEDS_CJK,
     Refused,
     Writer,
     among,
@@ -105,6 +106,8 @@ def check_mergeable(source: HermesSource) -> None:
     with reading(source.database) as database:
         if "archived" not in database.columns("sessions"):
             raise CannotHide(f"The Hermes in {source.home} can't hide sessions. Upgrade it to 0.16 or later.")
+        if database.all("SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND sql LIKE '%messages_fts_cjk%'"):
+            raise Refused(f"{source.database} can't be changed. {NEEDS_CJK}.")
 
 
 def check_deletable(database: ReadOnlyDatabase, originals: Snapshot) -> None:
