@@ -20,6 +20,7 @@ from tests.support.real_hermes import RealHermes
 from tests.support.telegram import Telegram
 
 SUMMARY = "Scripted summary"
+INSTRUCTIONS = re.compile(r"(?s)(?<=REFERENCE ONLY\]).*?(?=--- END OF CONTEXT SUMMARY|\Z)")
 REPEATED = {"okey": "Done.", "carry on": "Anything else?", "thanks": "Done."}
 COMMANDS = ["/compress", "/compress", "/undo", "/retry", "/branch"]
 TERMINAL = """
@@ -82,7 +83,7 @@ def snapshot(database):
 def _without_prompt(value):
     if isinstance(value, bytes):
         return {"hex": value.hex()}
-    return re.sub(rf"(?s)(?<=REFERENCE ONLY\]).*?(?={SUMMARY})", "\n", value) if isinstance(value, str) else value
+    return INSTRUCTIONS.sub(f"\n{SUMMARY}\n\n", value) if isinstance(value, str) else value
 
 
 def shown_by(hermarium):
