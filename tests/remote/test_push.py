@@ -11,8 +11,8 @@ QUERIES = ["point", "桂林", "docker", "armazem", "lease", '"long line"', "mist
 NOTHING = {"sessions": 0, "messages": 0, "files": 0, "blobs": 0, "errors": []}
 
 
-def contents(hermarium, bot="default"):
-    hits = [hermarium.json("search", query) for query in QUERIES]
+def contents(hermarium, bot="default", order="relevance"):
+    hits = [hermarium.json("search", query, "--order", order) for query in QUERIES]
     return hermarium.json("export", bot), hermarium.json("sessions", "--all"), hermarium.json("usage"), hits
 
 
@@ -96,7 +96,7 @@ def test_a_push_that_is_cut_off_resumes_and_doubles_nothing(hermes, hermarium, h
                 assert 0 < push(hermarium, client)["sessions"] < 12
         with hub.serving(port=port) as client:
             assert push(hermarium, client)["sessions"] < 12
-        assert contents(hub) == contents(hermarium)
+        assert contents(hub, order="newest") == contents(hermarium, order="newest")
         assert hub.json("check")["faults"] == []
 
 

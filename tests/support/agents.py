@@ -353,7 +353,10 @@ class GooseFiles(Goose):
 class Aider(Agent):
     @property
     def settings(self):
-        return {"aider": {"enabled": True, "project_dirs": [self.home / f"projé {n}" for n in range(3)]}}
+        projects = [self.home / f"projé {n}" for n in range(3)]
+        for project in projects:
+            project.mkdir(parents=True, exist_ok=True)
+        return {"aider": {"enabled": True, "project_dirs": projects}}
 
     def write(self, session, markdown):
         self.paths[session].parent.mkdir(exist_ok=True, parents=True)

@@ -1,5 +1,6 @@
 """A bot is known by its sessions, wherever its home is."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,19 @@ def test_a_running_server_finds_an_edit_early_in_a_long_session(hermes, hermariu
     with hermarium.serving() as client:
         hermes.database.execute("UPDATE messages SET content = 'quetzal' WHERE id = 3")
         eventually(lambda: client.get("/api/search", params={"q": "quetzal"}).json())
+
+
+def test_a_copied_profile_is_a_new_bot_and_what_both_have_counts_once(profile, hermarium):
+    alpha = profile("alpha")
+    alpha.turn(session := alpha.session(input_tokens=1000, estimated_cost_usd=5), "Hello", "Hi.")
+    hermarium.run("sync")
+    alpha.close()
+    shutil.copytree(alpha.home, alpha.home.with_name("beta"))
+    assert hermarium.json("usage", "--since", "2026-06-01")["totals"]["cost"] == 5
+
+    beta = profile("beta")
+    beta.now += 86_400
+    beta.turn(session, "And on", "Yes.")
+    beta.update(session, input_tokens=1400, estimated_cost_usd=7)
+    assert hermarium.json("usage", "--since", "2026-06-01")["totals"]["cost"] == pytest.approx(7)
+    assert [bot["messages"] for bot in hermarium.json("bots")] == [2, 4]

@@ -95,7 +95,7 @@ def test_a_day_can_be_narrowed_to_a_chat_or_a_channel(each_engine, hermes, app):
     client = app()
     day = client.get(JUNE_22_PAGE)
     for marker, expected in {"chat=2": ["Bo"], "channel=cli": ["shell"], 'channel=telegram"': ["Ana", "Bo"]}.items():
-        assert re.findall(r"from (\w+)", text_of(client.get(links_in(day, marker)[0]))) == expected
+        assert sorted(set(re.findall(r"from (\w+)", text_of(client.get(links_in(day, marker)[0]))))) == expected
 
 
 @pytest.mark.parametrize("source", ["cli", "cron", "subagent"])

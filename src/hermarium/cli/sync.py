@@ -4,6 +4,7 @@ import click
 
 from hermarium.cli.console import Console, with_console
 from hermarium.errors import HermariumError
+from hermarium.harnesses import missing_places
 from hermarium.model import Problem, SyncReport
 
 
@@ -16,6 +17,9 @@ def sync(console: Console, full: bool) -> None:
     Example: hermarium sync
     """
     done = console.catch_up(patient=True, full=full)
+    mistyped = [each for each in missing_places(console.vault.settings) if each not in done.errors]
+    console.fail(*mistyped)
+    done.errors += mistyped
     _embed(console, done)
     counts = f"{done.sessions:,} sessions, {done.messages:,} messages, {done.files:,} files"
     console.answer(done, lambda _: console.say(f"New or changed: {counts}."))

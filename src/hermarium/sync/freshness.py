@@ -44,11 +44,11 @@ def searched_in_vain(view: View) -> list[Path] | None:
 
 
 def nothing_found(vault: Vault) -> list[Problem]:
-    if mistyped := harnesses.missing_places(vault.settings):
-        return mistyped
     with vault.read(OWNER) as view:
         if (tried := searched_in_vain(view)) is None:
             return []
+    if mistyped := harnesses.missing_places(vault.settings):
+        return mistyped
     places = ", ".join(map(str, tried)) or "nowhere: every source is switched off"
     remedy = "Set HERMES_HOME to Hermes' folder, or try `hermarium demo`."
     return [Problem("hermes", f"No Hermes was found. Looked in {places}. {remedy}")]

@@ -14,7 +14,7 @@ from hermarium.usage.totals import Totals, summed
 from hermarium.vault import View
 from hermarium.vault.queries.activity import Sessions
 from hermarium.vault.queries.sessions import StoredSession
-from hermarium.vault.queries.spending import SessionUse, active_in, session_use, with_ancestors
+from hermarium.vault.queries.spending import SessionUse, active_in, copied_until, session_use, with_ancestors
 
 NONE = "(none)"  # Stands for the usage that has no job, chat, sender or project.
 
@@ -35,9 +35,11 @@ class Entry(NamedTuple):
 
 
 def entries_in(view: View, which: Sessions, since: date, until: date) -> list[Entry]:
-    sessions = session_use(view, active_in(view, which, since, until), tier_starts)
-    known = with_ancestors(view, which.bot_id, sessions)
-    return [entry for each in sessions for entry in _entries(view, each, known) if since <= entry.day <= until]
+    """What a copied profile shares with its original counts only there."""
+    sessions = session_use(view, wanted := active_in(view, which, since, until), tier_starts)
+    known, copied = with_ancestors(view, which.bot_id, sessions), copied_until(view, wanted)
+    own = ((each, after) for each in sessions if (after := copied.get(each.row_id, -1.0)) < each.last_at)
+    return [entry for each, after in own for entry in _entries(view, each, known, after) if since <= entry.day <= until]
 
 
 def session_usage(view: View, session: StoredSession) -> Usage | None:
@@ -55,7 +57,7 @@ def session_usage(view: View, session: StoredSession) -> Usage | None:
     )
 
 
-def _entries(view: View, session: SessionUse, known: Mapping[str, SessionUse]) -> Iterator[Entry]:
+def _entries(view: View, session: SessionUse, known: Mapping[str, SessionUse], after: float = -1.0) -> Iterator[Entry]:
     line, zone, prices = _line_of(session, known), view.zone, view.vault.settings.prices
     root = line[-1]
     job, chat = job_of(root.id) or NONE, f"{root.chat} ({root.channel})" if root.chat else NONE
@@ -70,6 +72,8 @@ def _entries(view: View, session: SessionUse, known: Mapping[str, SessionUse]) -
         return day_of(at, zone), asking.turns[turn][1] or NONE
 
     for at, usage, itemised, spread_over in shares_of(session, place):
+        if at <= after:
+            continue
         day, sender = place(at)
         usage, model = priced(usage, prices, day, itemised=itemised), usage.model or "unknown"
         totals = Totals.of(usage, apportioned=any(other != day for other, _ in spread_over))

@@ -24,6 +24,7 @@ DIGEST_OPENING = "[A digest of "  # Tidy's digest is new text, unlike the rest o
 
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}")
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_LONGEST_NAME = 200
 
 
 class Chunk(NamedTuple):
@@ -62,7 +63,7 @@ def chunks_of(message: Message) -> Iterator[Chunk]:
             yield from cut("digest", None, message.text)
         return
     if message.text and message.kind != CONTEXT:
-        yield from cut(message.role, None, message.text, message.sender)
+        yield from cut(message.role, None, message.text, message.sender and message.sender[:_LONGEST_NAME])
     for ordinal, call in enumerate(message.tool_calls):
         yield from cut("tool", ordinal, tool_text(call))
 

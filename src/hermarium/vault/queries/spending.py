@@ -92,6 +92,18 @@ def session_use(view: View, wanted: Select[Any] | Sequence[int], tier_starts: Ti
     return list(found.values())
 
 
+def copied_until(view: View, wanted: Select[Any]) -> dict[int, float]:
+    """For sessions that came with a copy of an earlier bot's profile, the time of the last shared message."""
+    sessions, messages, original, its = view.sessions, view.messages, view.sessions.alias(), view.messages.alias()
+    same = original.c.uid == sessions.c.uid, original.c.started_at == sessions.c.started_at
+    pairs = select(sessions.c.id, original.c.id.label("original")).where(sessions.c.id.in_(wanted), *same)
+    twins = pairs.where(original.c.bot_id < sessions.c.bot_id).subquery()
+    shared = exists().where(its.c.uid == messages.c.uid, its.c.session_id + 0 == twins.c.original)
+    last = select(func.max(messages.c.at)).where(messages.c.session_id == twins.c.id, shared.correlate(messages, twins))
+    found = view.all(select(twins.c.id, last.correlate(twins).scalar_subquery()))
+    return {row_id: at for row_id, at in sorted(each for each in found if each[1] is not None)}
+
+
 def with_ancestors(view: View, bot_id: int, sessions: Sequence[SessionUse]) -> dict[str, SessionUse]:
     """By id, these and all that they belong to, the latter without their figures."""
     known, added = {each.id: each for each in sessions}, sessions
