@@ -1,6 +1,8 @@
 import base64
 import hashlib
 
+import pytest
+
 from tests.support.agents import ClaudeCode, append, read, text
 
 
@@ -89,3 +91,56 @@ def test_a_copied_project_folder_doubles_nothing(enable, hermarium):
     claude.paths[session] = new
     claude.turn(session, "Three", "Four")
     assert (hermarium.said(session), hermarium.said(f"{session}~2")) == (["One", "Two"], ["Three", "Four"])
+
+
+@pytest.fixture
+def claude(enable):
+    return enable(ClaudeCode)
+
+
+def saved_output(claude, session, path):
+    claude.turn(
+        session, "run the tests", "One failed.", f"<persisted-output>\nToo large. Full output saved to: {path}\n\nok"
+    )
+
+
+def test_long_output_is_kept_and_outlasts_its_file(claude, hermarium):
+    session = claude.start()
+    path = claude.paths[session].with_suffix("") / "tool-results" / "call.txt"
+    path.parent.mkdir(parents=True)
+    path.write_text(output := "passed\n" * 5000 + "FAILED wombat", encoding="utf-8")
+    saved_output(claude, session, path)
+    assert len(hermarium.json("search", "wombat")) == 1
+    path.unlink()
+    hermarium.run("sync", "--full")
+    assert [call["result"] for each in hermarium.json("show", session)["messages"] for call in each["tool_calls"]] == [
+        output
+    ]
+
+
+def test_a_path_in_a_tools_output_leads_to_no_other_file(claude, hermarium, home):
+    session, secret = claude.start(), home / "private" / "tool-results" / "key.txt"
+    link = claude.paths[session].with_suffix("") / "tool-results" / "link.txt"
+    for path in (secret, link):
+        path.parent.mkdir(parents=True)
+    secret.write_text("wombat", encoding="utf-8")
+    link.symlink_to(secret)
+    for path in (secret, link):
+        saved_output(claude, session, path)
+    assert hermarium.json("search", "wombat") == []
+
+
+def test_the_line_after_a_task_notice_is_part_of_it(claude, hermarium):
+    claude.turn(session := claude.start(), "lint it", "Started.")
+    claude.user(session, "<task-notification>done</task-notification>\nFull transcript available at: /tmp/a.output")
+    assert hermarium.said(session) == ["lint it", "Started."]
+
+
+def test_a_file_that_yields_no_message_is_named_once(claude, hermarium):
+    strange, empty = claude.paths[claude.start()], claude.paths[claude.start()]
+    append(empty, {"type": "file-history-snapshot", "snapshot": {}})
+    append(strange, {"type": "human", "message": "hello"})
+    [error] = hermarium.json("sync", status=1)["errors"]
+    assert error["source"] == str(strange)
+    append(strange, {"type": "human", "message": "again"})
+    hermarium.run("sync")

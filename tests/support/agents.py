@@ -112,7 +112,7 @@ class ClaudeCode(Agent):
 class Codex(Agent):
     """Version 0.130, which has only a running total of tokens and copies a thread to fork it."""
 
-    key = "codex"
+    key, model, sent = "codex", MODEL, 1000
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
@@ -135,7 +135,7 @@ class Codex(Agent):
     def count(self, session, more=1):
         def tokens(requests):
             return {
-                "input_tokens": 1000 * requests,
+                "input_tokens": self.sent * requests,
                 "cached_input_tokens": 400 * requests,
                 "output_tokens": 50 * requests,
             }
@@ -145,7 +145,7 @@ class Codex(Agent):
         self.log(session, "event_msg", type="token_count", info=info)
 
     def turn(self, session, prompt, answer, output=None):
-        self.log(session, "turn_context", turn_id=self.new("turn"), model=MODEL)
+        self.log(session, "turn_context", turn_id=self.new("turn"), model=self.model)
         self.message(session, "user", prompt)
         self.log(session, "event_msg", type="user_message", message=prompt)
         self.count(session, 0)

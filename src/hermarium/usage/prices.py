@@ -13,7 +13,7 @@ from hermarium.settings import Price
 from hermarium.vault import View
 
 # How many times the standard price fast mode costs. genai-prices doesn't list it.
-_FAST = {"claude-opus-4-6": 6.0, "claude-opus-4-7": 6.0}
+_FAST = {"claude-opus-4-6": 6.0, "claude-opus-4-7": 6.0, "claude-opus-4-8": 2.0}
 _HOUR_CACHE = 2  # Times the input price, where the owner's price doesn't say.
 
 

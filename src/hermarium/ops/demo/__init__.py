@@ -59,7 +59,7 @@ def _stories_on(stage: Stage, day: date, ago: int) -> list[tuple[float, Story | 
     planned = [story for story in persona.stories if story.once in (f"{day:%m-%d}", ago)]
     lately = ago - persona.silent_for < 14 and persona.busy > 0.6
     if lately or ago == persona.silent_for or chance.random() < persona.busy * (0.5 if day.weekday() > 4 else 1):
-        planned += chance.sample(routine * 2, min(len(routine) * 2, 1 + int(chance.expovariate(0.8))))
-    hours = chance.sample(range(8, 22), len(planned))
-    spoken = [(hour + chance.random() / 2, story) for hour, story in zip(sorted(hours), planned, strict=True)]
+        planned += chance.sample(routine, min(len(routine), 1 + int(chance.expovariate(0.6))))
+    # Each story has its hour, or one told in the evening and again in the morning would pass for a re-send.
+    spoken = [(8 + 5 * persona.stories.index(story) % 14 + chance.random() / 2, story) for story in planned]
     return [*spoken, *((job.hour, job) for job in persona.jobs if job.paused_for <= ago < job.age)]

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from hermarium import days
 from hermarium.model import Lane
+from hermarium.vault.queries.labels import labels_of
 from hermarium.vault.queries.sessions import lane_of
 from hermarium.vault.scope import View
 from hermarium.vault.sql import day_number
@@ -19,7 +20,7 @@ class SessionDay(NamedTuple):
     day: date
     bot_id: int
     id: str
-    title: str | None
+    label: str | None
     channel: str
     relation: str | None
     chat_id: str | None
@@ -70,7 +71,7 @@ def in_days(view: View, first: date, last: date) -> ColumnElement[bool]:
 def sessions_by_day(view: View, bot_id: int, first: date, last: date) -> list[SessionDay]:
     """In the order in which they first spoke."""
     activity, sessions, day = view.activity, view.sessions, day_number(view.zone)
-    named = [sessions.c[name] for name in ("bot_id", "uid", "title", "channel", "relation", "chat_id", "chat_name")]
+    named = [sessions.c[name] for name in ("bot_id", "uid", "id", "channel", "relation", "chat_id", "chat_name")]
     found = view.all(
         select(day, *named, lane_of(view), func.sum(activity.c.messages), func.max(activity.c.last_at))
         .select_from(activity.join(sessions, sessions.c.id == activity.c.session_id))
@@ -78,7 +79,11 @@ def sessions_by_day(view: View, bot_id: int, first: date, last: date) -> list[Se
         .group_by(day, *named)
         .order_by(func.min(activity.c.last_at))
     )
-    return [SessionDay._make((days.from_number(row[0]), *row[1:-2], int(row[-2]), row[-1])) for row in found]
+    labels = labels_of(view, {row.id for row in found})
+    return [
+        SessionDay._make((days.from_number(number), bot_id, uid, labels.get(row_id), *rest, int(messages), last_at))
+        for number, _, uid, row_id, *rest, messages, last_at in found
+    ]
 
 
 def active_days_around(view: View, bot_id: int, day: date) -> tuple[date | None, date | None]:

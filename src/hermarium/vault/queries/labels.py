@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import FromClause, Select, bindparam, func, select
 
 from hermarium.codec import plain
 from hermarium.vault.scope import View
@@ -17,20 +18,23 @@ _HOME = re.compile(r"(?:\w:)?(?:[/\\](?:home|Users)[/\\][^/\\]+|/root|~)?[/\\]?"
 
 def labels_of(view: View, session_ids: Iterable[int]) -> dict[int, str]:
     """By row id. A session with no title, request or folder has none."""
-    sessions, messages, labels = view.sessions, view.messages, {}
-    asked = (messages.c.role == "human") | messages.c.kind.in_(("brief", "cron"))
-    first: Any = select(messages.c.text).where(
-        messages.c.session_id == sessions.c.id, asked, sessions.c.title.is_(None)
-    )
-    first = first.where(func.length(messages.c.text) > 1).order_by(messages.c.position).limit(1)
-    query = select(*sessions.c["id", "title", "cwd"], first.scalar_subquery().label("request"))
+    query, labels = _query(view.sessions, view.messages), {}
     for group in in_groups(session_ids):
-        found = view.all(query.where(sessions.c.id.in_(group)))
+        found = view.all(query, {"ids": group})
         texts = view.unpacker(row.request for row in found)
         for row_id, title, cwd, request in found:
             if label := title or " · ".join(filter(None, [_start_of(texts.text(request)), _folder_of(cwd or "")])):
                 labels[row_id] = label
     return labels
+
+
+@lru_cache(maxsize=16)
+def _query(sessions: FromClause, messages: FromClause) -> Select[Any]:
+    asked = (messages.c.role == "human") | messages.c.kind.in_(("brief", "cron"))
+    first = select(messages.c.text).where(messages.c.session_id == sessions.c.id, asked, sessions.c.title.is_(None))
+    first = first.where(func.length(messages.c.text) > 1).order_by(messages.c.position).limit(1)
+    query = select(*sessions.c["id", "title", "cwd"], first.scalar_subquery().label("request"))
+    return query.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def _start_of(request: str) -> str:

@@ -14,6 +14,7 @@ from hermarium.vault import schema
 from hermarium.vault.schema import cron_jobs, cron_runs, health, memory_versions, tombstones
 from hermarium.vault.storage.texts import Packer, Unpacker, in_blocks, store_texts
 from hermarium.vault.transaction import Transaction
+from hermarium.vault.writing.extra_texts import ExtraText, add_extra_text
 
 
 def line_id(file: str, line: str) -> str:
@@ -83,11 +84,21 @@ def _erase_versions(transaction: Transaction, bot_id: int, lines: set[str], befo
 
 
 def _write_version(transaction: Transaction, bot_id: int, version: MemoryVersion) -> None:
+    """Only the lines that it adds are indexed, so that one fact is found once."""
     versions, file = memory_versions, plain(version.file)
     same_file = versions.c.bot_id == bot_id, versions.c.file == file
     _delete_versions(transaction, *same_file, versions.c.at == version.at)
+    earlier = select(versions.c.text).where(*same_file, versions.c.at < version.at).order_by(versions.c.at.desc())
+    previous = transaction.execute(earlier.limit(1)).scalar()
+    known = {"", "§", *Unpacker(transaction.connection, [previous]).text(previous).splitlines()}
     [row_id] = transaction.new_ids(1)
     _insert(transaction, bot_id, versions, [version], id=row_id)
+    if added := "\n".join(line for line in (version.text or "").splitlines() if line not in known):
+        kind, page = "skill" if file.startswith("skills/") else "memory", f"/memory?at={version.at:.3f}#found"
+        text = ExtraText(
+            owner_id=row_id, bot_id=bot_id, kind=kind, name=file, at=version.at, text=added, page=page, owner_only=True
+        )
+        add_extra_text(transaction, text)
 
 
 def _delete_versions(transaction: Transaction, *conditions: Any) -> None:

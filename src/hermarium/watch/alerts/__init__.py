@@ -36,7 +36,7 @@ def list_alerts(view: View, bot: str | None = None, *, everything: bool = False)
     bots, now = [find_bot(view, bot)] if bot else all_bots(view), time.time()
     subjects = [Subject(view, each, now) for each in bots]
     found = [alert for check in _CHECKS for subject in subjects for alert in check(subject)]
-    shared = [*money.passed_budgets(view), *upkeep.push_behind(view, now)]
+    shared = [*money.passed_budgets(view), *upkeep.push_behind(view)]
     found += [alert for alert in shared if not bot or alert.bot == bots[0].id]
     hidden = dismissed(view) if found else set()
     for alert in found:

@@ -80,7 +80,7 @@ WORDINGS = {
         grave=False,
     ),
     "push_behind": Wording(
-        "The push to %(server)s has been behind since %(since)s.",
+        "The push to %(server)s is behind.",
         "The server lacks what is new here. Run `hermarium push` to catch up, or to see why it fails.",
         grave=False,
     ),

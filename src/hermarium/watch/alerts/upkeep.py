@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hermarium.history import links
+from hermarium.remote.status import last_push
 from hermarium.trace.capture import is_capturable, status_of
 from hermarium.vault import View
 from hermarium.vault.queries.bots import standing_problems
@@ -27,5 +28,9 @@ def capture(subject: Subject) -> Iterator[Alert]:
             yield alert_of(view, "capture", bot, links.bot_page(bot.id), since, error=in_words(status.trouble or ""))
 
 
-def push_behind(view: View, now: float) -> Iterator[Alert]:
-    yield from ()
+def push_behind(view: View) -> Iterator[Alert]:
+    last = last_push(view.vault) if view.scope.owner else None
+    # Until a first push has been tried, nothing says for how long it has been due.
+    if last and (since := last.at or last.failing_since) and (trouble := last.trouble):
+        since = 0 if last.left else since
+        yield alert_of(view, "push_behind", None, "/apps/bots", since, error=in_words(trouble), server=last.url)
