@@ -7,9 +7,10 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.costs import install_ccusage
 from benchmarks.programs import install_peers
 
-NAMES = ["history", "trace", "harnesses", "tidy", "bridge", "questions", "remote", "scale"]
+NAMES = ["history", "upkeep", "trace", "harnesses", "costs", "watch", "tidy", "bridge", "questions", "remote", "scale"]
 _ISOLATED = "BENCHMARK_ISOLATED"
 
 
@@ -24,6 +25,8 @@ def main(names: list[str]) -> None:
     if unknown := set(names) - set(NAMES):
         sys.exit(f"There is no benchmark {min(unknown)}. They are: {', '.join(NAMES)}.")
     install_peers()
+    if "costs" in (names or NAMES):
+        install_ccusage()
     isolate()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory(prefix="hermarium-benchmark-") as folder:

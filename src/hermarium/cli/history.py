@@ -63,7 +63,7 @@ def sessions(
     with console.read() as view:
         found = list_sessions(view, bot, everything=everything, since=since, until=until, channel=channel)
     rows = [
-        (s.id, s.bot, s.channel, s.last_at, s.message_count, f"{s.title or '-'}{' (gone)' * s.gone}") for s in found
+        (s.id, s.bot, s.channel, s.last_at, s.message_count, f"{s.label or '-'}{' (gone)' * s.gone}") for s in found
     ]
     console.answer(
         found, lambda _: console.table(["Session", "Bot", "Channel", "Last active", "Messages", "Title"], rows)
@@ -82,7 +82,7 @@ def show(console: Console, session_id: str, markdown: bool, bot: str | None) -> 
     """
 
     def render(session: ShownSession) -> None:
-        console.say(session.title or session.id, bold=True)
+        console.say(session.label or session.id, bold=True)
         lineage = f", {session.relation} of {session.parent}" if session.parent else ""
         console.say(
             f"{session.id} of {session.bot}, {session.channel}{lineage}{', gone from its source' * session.gone}"

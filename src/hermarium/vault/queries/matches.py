@@ -9,6 +9,7 @@ from sqlalchemy import FromClause, Select, bindparam, select
 
 from hermarium.model import ToolCall
 from hermarium.vault.index.chunks import EXTRA_TIER, tier_of, tool_text
+from hermarium.vault.queries.labels import labels_of
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
@@ -20,7 +21,7 @@ class Match(Struct, kw_only=True):
     text: str  # All of it. The chunk begins at `start`.
     start: int
     session: str | None
-    title: str | None
+    title: str | None  # Or, lacking one, the session's label.
     channel: str | None
     message: str | None
     sender: str | None
@@ -35,7 +36,7 @@ def matches_of(view: View, chunk_ids: Sequence[int]) -> dict[int, Match]:
     query = _query(view.chunks, view.bots, view.sessions, view.messages, view.tool_calls, view.files, view.extra_texts)
     rows = [row for group in in_groups(chunk_ids) for row in view.all(query, {"ids": group})]
     texts = view.unpacker(packed for row in rows for packed in _packed(row))
-    matches = {}
+    matches, labels = {}, labels_of(view, {row.session_id for row in rows if row.session and not row.title})
     for row in rows:
         text: str | None
         if row.kind == "tool":
@@ -47,6 +48,7 @@ def matches_of(view: View, chunk_ids: Sequence[int]) -> dict[int, Match]:
         if text is not None:  # A file may have been withheld since it was indexed.
             same = {name: getattr(row, name) for name in Match.__struct_fields__ if name not in ("text", "message")}
             matches[row.id] = Match(text=text, message=row.message or row.carrier, **same)
+            matches[row.id].title = row.title or labels.get(row.session_id)
     return matches
 
 
