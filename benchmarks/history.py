@@ -45,11 +45,15 @@ def measure(scratch: Path) -> Iterator[Ratio]:
             shutil.rmtree(program.data, ignore_errors=True)
             imports.append(program.run("sync"))
     mine, theirs = (sorted(imports[start::2])[1] for start in (0, 1))
-    yield Ratio("First import, against agentsview", mine.seconds, theirs.seconds, "s", at_least=4)
+    yield Ratio("First import, against agentsview", mine.seconds, theirs.seconds, "s", at_least=6)
     yield Ratio("Its peak memory", mine.peak_mb, theirs.peak_mb, "MB", at_most=1)
     yield Ratio("Its size on disk", ours.disk_mb(), peer.disk_mb(), "MB", at_most=1.2)
     unchanged = (1000 * statistics.median(program.run("sync").seconds for _ in range(9)) for program in (ours, peer))
     yield Ratio("A sync with no change, whole command", *unchanged, "ms", at_least=3)
+    version = median_ms(lambda: ours.run("--version"))
+    for command in (["bots"], ["sessions"], ["search", homes.RARE]):
+        taken = median_ms(lambda command=command: ours.run(*command))
+        yield Ratio(f"`{command[0]}`, against `--version`", taken, version, "ms", at_most=200 / 70)
     largest = max(ours.json("sessions", "--all"), key=lambda session: session["message_count"])
     for program in (ours, peer):
         shutil.rmtree(program.data)
@@ -70,8 +74,11 @@ def measure(scratch: Path) -> Iterator[Ratio]:
     yield Ratio(
         "A ten-word question, against a peer's quickest one-word search", mine[QUESTION], one_word, "ms", at_most=1
     )
-    yield Ratio("A year's usage", mine["usage"], theirs["usage"], "ms", at_least=5)
+    for name in QUERIES:
+        ranked = theirs[f"ranked {name}"]
+        yield Ratio(f"Search for {name}, against agentsview's ranked search", mine[name], ranked, "ms", at_least=5)
     yield Ratio("A year's usage, just after a change", mine["fresh usage"], theirs["fresh usage"], "ms", at_least=5)
+    yield Ratio("The same again, from a cache", mine["usage"], theirs["usage"], "ms", at_least=5)
     yield Ratio("A new message, until searchable", mine["append"], theirs["append"], "ms", at_least=8)
 
 
@@ -117,6 +124,8 @@ def _agentsview_served(program: programs.Program, user: Path, largest: dict) -> 
             )
             for name, query in QUERIES.items()
         }
+        for name, query in QUERIES.items():
+            times[f"ranked {name}"] = median_ms(lambda query=query: server.get("/api/v1/search", limit=20, q=query))
         append, fresh = until_searchable(
             server, user, lambda word: server.get("/api/v1/search", q=word).json()["results"], usage
         )
