@@ -47,6 +47,15 @@ def identity(text: str) -> str:
     return "\n".join(line for line in text.split("\n") if line not in _IMAGE_STAND_INS) if "[" in text else text
 
 
+def caption_in(text: str, documents: Iterable[str]) -> str:
+    """A message as a gateway received it, without the text of a document that its adapter put first."""
+    heading, _, rest = text.partition("]:\n")
+    for document in map(str.rstrip, documents) if heading.startswith("[Content of ") else ():
+        if rest.startswith(document):
+            return rest[len(document) :].strip()
+    return text
+
+
 def recall_in(sent: str) -> str | None:
     _, opened, rest = sent.partition("<memory-context>")
     return _RECALL_NOTE.sub("", rest.partition("</memory-context>")[0].strip()) if opened else None

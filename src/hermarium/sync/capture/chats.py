@@ -6,7 +6,6 @@ back if its row turns up later.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,6 +13,7 @@ from hermarium.codec import plain, stable_id
 from hermarium.derive.twins import DELIVERED_WITHIN, STORED_WITHIN, same_file, twin_of
 from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.hermes.spool import ChatEvent, SpooledFile, SpoolReader
+from hermarium.harnesses.hermes.wrappers import caption_in
 from hermarium.media_types import media_type_of
 from hermarium.model import Batch, Chat, File, Message, Session
 from hermarium.vault import View
@@ -105,13 +105,9 @@ class ChatMerge:
         return Message(id=id, role=event.role, text="", at=at, position=position, captured=True, sender=event.sender)
 
     def _words(self, event: ChatEvent) -> str:
-        """Without the text of a document, which some adapters put before its caption."""
-        heading, _, rest = event.text.partition("]:\n")
         shared = (self._spool.shared(file.sha256) for file in event.files if file.sha256)
-        for path in filter(Path.exists, shared) if heading.startswith("[Content of ") else ():
-            if rest.startswith(document := path.read_text(encoding="utf-8", errors="replace").rstrip()):
-                return rest[len(document) :].strip()
-        return event.text
+        documents = (path.read_text(encoding="utf-8", errors="replace") for path in shared if path.exists())
+        return caption_in(event.text, documents)
 
     def _file(self, spooled: SpooledFile, message: Message) -> File:
         path, name, blobs = _path_of(spooled), original_name(spooled.path), self._view.vault.blobs
