@@ -20,7 +20,8 @@ HOMES = [
 def write(database, tables):
     with closing(apsw.Connection(str(database))) as connection, connection:
         for table, (names, *rows) in tables.items():
-            connection.execute(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({', '.join(names)})")
+            columns = ["id INTEGER PRIMARY KEY AUTOINCREMENT", *names[1:]] if table == "messages" else names
+            connection.execute(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({', '.join(columns)})")
             values = [[bytes.fromhex(each["hex"]) if isinstance(each, dict) else each for each in row] for row in rows]
             connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})", values)
 
