@@ -20,5 +20,7 @@ def test_the_demo_shows_six_bots_and_leaves_the_users_folders_alone(hermes, herm
             "Ledger is usually busy",
         ):
             assert alert in listed
+        assert "At the word of Rui" in text_of(client.get("/apps/bots/b-piccolo/memory"))
+        assert len(client.get("/api/jobs").json()) == 5
     assert not hermarium.folder.exists()
     assert list(scratch.iterdir()) == []

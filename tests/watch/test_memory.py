@@ -75,6 +75,11 @@ def test_an_edit_by_hand_has_no_cause_and_one_by_a_file_tool_has(chats, hermes, 
         assert client.get("/api/search?q=numbats").json() == []
 
 
+def test_a_stray_nul_hides_no_entry(each_engine, hermes, hermarium):
+    write_file(hermes, "MEMORY.md", "\ufeffLikes tea\n§\nOdd\0")
+    assert [text for text, _, _ in entries(hermarium)] == ["Likes tea", "Odd\0"]
+
+
 def test_refused_and_staged_calls_wrote_nothing(hermes, hermarium):
     for result in ('{"success": false}', '{"success": true, "staged": true}'):
         hermes.turn(hermes.session(), "note", "No.", [("memory", {"action": "add", "content": "Never"}, result)])

@@ -28,6 +28,8 @@ def test_a_damaged_source_is_named_and_its_history_stays(profile, hermarium, app
     client = app(status=1)
     listed = text_of(client.get("/apps/bots"))
     assert "Default has a source error" in listed
+    assert "New messages there aren't being kept" in listed
+    assert listed.count(str(root.home)) == 1
     assert "Piccolo made-up-model Well" in listed
     day = text_of(client.get(JUNE_22_PAGE))
     assert "has a source error" in day
@@ -54,6 +56,21 @@ def test_a_spending_spike_is_flagged(hermes, app):
     chat_daily(hermes, range(10, 1, -1))
     chat_daily(hermes, [1], cost=9)
     assert "Default spent $9.00 ~est" in text_of(app().get("/apps/bots"))
+
+
+def test_a_conversation_of_another_year_says_which(hermes, app):
+    hermes.now -= 365 * DAY
+    hermes.turn(hermes.session(title="Lease"), "hello", "hi")
+    assert "2 messages Jun 22, 2025" in text_of(app().get("/apps/bots/b-default"))
+
+
+def test_one_button_installs_capture_for_every_bot_that_loses_files(profile, hermarium, app):
+    for each in (profile(), profile("piccolo")):
+        each.turn(each.session("telegram", chat=("1", "Ana")), "hello", "hi")
+        each.cache("images", "img_0123456789ab.png", b"picture")
+    client = app()
+    assert "Install for 2 bots" in text_of(client.get("/apps/bots"))
+    assert "Capture is installed for Default, Piccolo" in text_of(client.post("/apps/capture"))
 
 
 def test_a_lapse_in_syncing_is_flagged(hermes, hermarium):

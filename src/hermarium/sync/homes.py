@@ -83,7 +83,7 @@ class _Reading:
         present = {}
         for file in {*kept, *paths}:
             text, last = memory_files.read(paths[file]) if file in paths else None, kept.get(file)
-            if text != (last and last.text) and "\0" not in (text or ""):
+            if text != (last and last.text) and not memory_files.is_binary(file, text or ""):
                 at = min(paths[file].stat().st_mtime, self._now) if file in paths else self._now
                 present[file] = MemoryVersion(file, at if not last or at > last.at else self._now, text)
         latest, known = kept | present, version_times(self._view, self._bot_id)

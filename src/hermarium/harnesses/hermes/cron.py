@@ -32,7 +32,7 @@ from hermarium.model import CronJob, CronRun
 SESSION_PREFIX = "cron_"
 _SESSION = re.compile(r"cron_(.+)_(\d{8}_\d{6})")
 _OUTPUT = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.md")
-_HEADING = re.compile(r"# Cron Job: (.*?)( \(FAILED\))?$", re.MULTILINE)
+_HEADING = re.compile(r"# Cron Job: (.*?)( \(FAILED\))? *$", re.MULTILINE)
 _FAILED_SCRIPT = re.compile(r"^\*\*Status:\*\* (?:script failed|BLOCKED)\s+", re.MULTILINE)
 _RESPONSE = re.compile(r"^(?:## Response|\*\*Mode:\*\*.*\n+---)\n+", re.MULTILINE)
 _GRACE = 300  # Seconds. Hermes looks for due jobs once a minute.

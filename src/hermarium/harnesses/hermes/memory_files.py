@@ -44,6 +44,11 @@ def skill_file(skill: str, path: str = SKILL) -> str:
     return id_of(f"skills/{PurePosixPath(skill).name}/{path}")
 
 
+def is_binary(file: str, text: str) -> bool:
+    """A skill's assets may be pictures and the like."""
+    return "\0" in text and not file.endswith(".md")
+
+
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 

@@ -46,7 +46,8 @@ def _live(stage: Stage, zone: tzinfo) -> None:
         for hour, story in sorted(_stories_on(stage, day, ago), key=lambda planned: planned[0]):
             # Today's stories are drawn into the hours that have passed.
             start = days.start_of(day, zone)
-            at = start + hour * _HOUR if ago else now - _HOUR / 3 - (now - start) * (22 - hour) / 40
+            on_time = ago or (isinstance(story, Job) and start + (hour + 1) * _HOUR < now)
+            at = start + hour * _HOUR if on_time else now - _HOUR / 3 - (now - start) * (22 - hour) / 40
             if isinstance(story, Job):
                 stage.run_job(story, at, day, troubled=ago in story.troubled_on)
             else:

@@ -14,7 +14,7 @@ from hermarium.watch.alerts.alert import Alert, Subject
 
 __all__ = ["Alert", "dismiss", "list_alerts", "state_of"]
 
-State = Literal["down", "failing", "well"]
+State = Literal["down", "failing", "silent", "well"]
 
 _CHECKS = (  # The gravest first.
     upkeep.source,
@@ -28,7 +28,11 @@ _CHECKS = (  # The gravest first.
     money.spike,
     chats.silent,
 )
-_FAILING = ("unanswered", "job_failing", "job_overdue", "delivery_failing", "tool_loop")
+_STATES: dict[State, tuple[str, ...]] = {
+    "down": ("gateway_down",),
+    "failing": ("unanswered", "job_failing", "job_overdue", "delivery_failing", "tool_loop"),
+    "silent": ("silent",),
+}
 
 
 def list_alerts(view: View, bot: str | None = None, *, everything: bool = False) -> list[Alert]:
@@ -47,7 +51,7 @@ def list_alerts(view: View, bot: str | None = None, *, everything: bool = False)
 def state_of(bot: str, alerts: Iterable[Alert]) -> State:
     """Give it the dismissed alerts too: dismissing one mends nothing."""
     kinds = {alert.kind for alert in alerts if alert.bot == bot}
-    return "down" if "gateway_down" in kinds else "failing" if kinds.intersection(_FAILING) else "well"
+    return next((state for state, signs in _STATES.items() if kinds.intersection(signs)), "well")
 
 
 def dismiss(vault: Vault, scope: Scope, alert_id: str, *, undo: bool = False) -> Alert:
