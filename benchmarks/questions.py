@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.measure import Ratio
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
 from hermarium.search.hits import Hit, Search
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 from hermarium.vault import OWNER, Vault, View
 from tests.support import JUNE_22
 from tests.support.commands import Hermarium

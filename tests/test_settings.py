@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from hermarium.settings import load_settings
+from hermarium.settings.loading import load_settings
 
 CLEAN = "timezone: Europe/Lisbon\nbots:\n  default: {name: Inês}\nsources:\n  aider:\n    enabled: true\nllm:\n"
 

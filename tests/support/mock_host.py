@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest import mock
 
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 
 HOOKS = {"post_api_request", "api_request_error", "pre_gateway_dispatch", "pre_auxiliary_call", "post_auxiliary_call"}
 

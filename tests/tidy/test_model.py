@@ -4,7 +4,7 @@ import re
 import pytest
 
 from hermarium.llm import ModelError, check_endpoint
-from hermarium.settings import load_settings
+from hermarium.settings.loading import load_settings
 from hermarium.tidy.undo.forgetting import forget_sessions
 from tests.support.model_server import Fail, Reply
 from tests.tidy.homes import REQUEST, digest, group, listed, resends, session, tables, text_of

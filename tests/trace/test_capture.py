@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 from hermarium.trace.capture import first_run_notice
 from tests.support.commands import Hermarium, bearer
 from tests.support.mock_host import MockHost

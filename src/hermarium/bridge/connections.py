@@ -17,7 +17,7 @@ from hermarium.harnesses.hermes.serve import Unreachable, process
 from hermarium.harnesses.hermes.serve.channel import open_channel
 from hermarium.harnesses.hermes.serve.rest import Credential, Server
 from hermarium.plugin.file_rules import root_of
-from hermarium.settings import load_settings
+from hermarium.settings.loading import load_settings
 
 LANDMARKS = 20
 

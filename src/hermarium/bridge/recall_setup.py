@@ -9,7 +9,7 @@ from msgspec import Struct
 from hermarium.errors import BadRequest, HermariumError, NotFound
 from hermarium.harnesses.hermes import recall_plugin
 from hermarium.harnesses.hermes.config_edit import edit_config
-from hermarium.settings import load_settings
+from hermarium.settings.loading import load_settings
 from hermarium.vault import View
 from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot
 from hermarium.vault.queries.latest import sessions_of_chat

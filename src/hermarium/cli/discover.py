@@ -6,7 +6,8 @@ import click
 
 from hermarium.cli.console import Console, with_console
 from hermarium.ops import discover as discovering
-from hermarium.settings import data_folder, load_settings
+from hermarium.settings import data_folder
+from hermarium.settings.loading import load_settings
 
 
 @click.command()

@@ -9,7 +9,8 @@ from hermarium import disk
 from hermarium.codec import dumps
 from hermarium.errors import BadRequest
 from hermarium.ops.tokens import leave_token_hash
-from hermarium.settings import Settings, read_yaml
+from hermarium.settings import Settings
+from hermarium.settings.loading import read_yaml
 from hermarium.sync import sync_lock
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.backends.sqlite import FILE_NAME

@@ -10,7 +10,8 @@ from sqlalchemy.exc import DBAPIError
 
 from hermarium import disk
 from hermarium.errors import HermariumError, VaultError
-from hermarium.settings import Settings, data_folder, load_settings, machine_id
+from hermarium.settings import Settings, data_folder, machine_id
+from hermarium.settings.loading import load_settings
 from hermarium.vault.backends import Backend
 from hermarium.vault.scope import OWNER, Scope, View
 from hermarium.vault.storage.blobs import Blobs, FolderBlobs

@@ -15,7 +15,8 @@ from hermarium.harnesses.aider.history import launches, rows_of
 from hermarium.harnesses.aider.parser import AiderParser
 from hermarium.harnesses.file_source import FileSource, Found, Scanned
 from hermarium.harnesses.source import Source, Transcript
-from hermarium.settings import Settings, read_yaml
+from hermarium.settings import Settings
+from hermarium.settings.loading import read_yaml
 
 PARSER = AiderParser
 

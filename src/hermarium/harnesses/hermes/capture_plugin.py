@@ -15,7 +15,7 @@ from hermarium.harnesses.hermes.spool import spools_in
 from hermarium.harnesses.hermes.store import Store
 from hermarium.plugin import spool
 from hermarium.plugin.host import NAME, POINTER
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 
 
 def folder_in(home: Path) -> Path:

@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 
 from hermarium import disk
 from hermarium.errors import HermariumError
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 
 Change = Callable[[Any], None]  # Given a section's mapping, to change in place. One left empty is removed.
 

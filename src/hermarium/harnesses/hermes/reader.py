@@ -21,7 +21,7 @@ from hermarium.harnesses.source import OVERLAP, Attachment, Listing, Source, Sou
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, RowStatus
 from hermarium.plugin.file_rules import MEDIA_FOLDERS
-from hermarium.settings import read_yaml
+from hermarium.settings.loading import read_yaml
 
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
 

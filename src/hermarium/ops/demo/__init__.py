@@ -15,7 +15,8 @@ from hermarium.harnesses.hermes.memory_files import SOUL
 from hermarium.harnesses.hermes.synthetic import SyntheticHome
 from hermarium.harnesses.hermes.synthetic_state import write_file
 from hermarium.ops.demo.stage import Job, Persona, Stage, Story
-from hermarium.settings import Settings, read_yaml
+from hermarium.settings import Settings
+from hermarium.settings.loading import read_yaml
 
 _HOUR = 3600
 _BUDGETS = [{"month": 60}, {"bot": "piccolo", "day": 2}]
