@@ -38,8 +38,8 @@ def measure(scratch: Path) -> Iterator[Ratio]:
 
 
 def _four_at_once(scratch: Path, hub: Program) -> Ratio:
-    user = homes.make_home(scratch / "small-home", 20_000, seed=21).user
-    machines = [programs.hermarium(user, scratch / f"machine-{number}") for number in range(4)]
+    users = [homes.make_home(scratch / f"home-{seed}", 20_000, seed=seed).user for seed in range(21, 25)]
+    machines = [programs.hermarium(user, scratch / f"machine-of-{user.name}") for user in users]
     tokens = [hub.json("token", "create", machine.data.name, "--push")["token"] for machine in machines]
     expected = sum(bot["messages"] for machine in machines for bot in machine.json("bots"))
     with programs.serving(hub) as server, ThreadPoolExecutor() as pool:

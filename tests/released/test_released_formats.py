@@ -50,3 +50,25 @@ def test_bundle_1_restores(hermes, hermarium):
     hermarium.run("restore", HERE / "bundle-1.json")
     request = "the warehouse lease ends in May, draft a renewal letter"
     assert hermarium.said("20260622_090500_aaaaaa") == [request, "Drafted."]
+
+
+def test_vault_0002_opens_whole(hermarium):
+    with tarfile.open(HERE / "vault-0002.tar.xz") as archive:
+        archive.extractall(hermarium.folder, filter="data")
+    assert hermarium.json("check", "--rebuild")["faults"] == []
+    assert [(bot["id"], bot["files"]) for bot in hermarium.json("bots")] == [("b-default", 2)]
+    assert hermarium.said("retried") == ["Azores", "Good choice.", "Azores", "Lovely."]
+    assert (hermarium.said("secret"), hermarium.json("search", "walrus")) == (["Noted."], [])
+    assert hermarium.json("trace", "traced", "--call", 1, "--request")["messages"][1]["content"] == "Hello"
+    assert "backup" in hermarium.run("jobs").stdout
+    assert "The van is blue" in hermarium.run("memory").stdout
+
+
+def test_bundle_2_undoes_a_revival(hermes, hermarium):
+    hermes.row(hermes.session(id="pruned"), "user", "Bring me back")
+    hermes.row("pruned", "assistant", "Soon.")
+    hermarium.run("sync")
+    hermes.prune("pruned")
+    hermarium.run("revive", "pruned", "--apply")
+    hermarium.run("restore", HERE / "bundle-2.json")
+    assert hermes.select("sessions", "true") == []
