@@ -104,6 +104,22 @@ def test_a_limited_token_sees_jobs_and_no_memory(chats, hermes, hermarium):
         assert client.get("/api/alerts").json() == []
 
 
+def test_a_limited_token_reads_no_memory_in_a_traced_prompt(hermes, hermarium):
+    prompt = prompt_with("Door code wombat", "Likes tea")
+    hermes.turn(session := hermes.session(system_prompt=prompt), "hello", "hi")
+    hermes.row(unanswered := hermes.session(system_prompt=prompt), "user", "hello")
+    hermarium.run("sync")
+    paths = [f"/trace/{session}", f"/trace/{unanswered}", f"/api/trace/{session}/calls/1/request"]
+    with (
+        hermarium.app() as owner,
+        hermarium.app(hermarium.json("token", "create", "x", "--bot", "default")["token"]) as guest,
+    ):
+        for path in paths:
+            assert "wombat" in owner.get(path).text
+            assert "may read the bot's memory.]\\n\\nModel: x" in guest.get(path).text
+            assert "wombat" not in guest.get(path).text
+
+
 def test_forgetting_a_session_takes_what_it_wrote_out_of_earlier_versions(each_engine, hermes, hermarium):
     first, second = hermes.session(), hermes.session(system_prompt=prompt_with("Door code wombat"))
     tell(hermes, first, "note the code", action="add", content="Door code wombat")

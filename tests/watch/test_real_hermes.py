@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.commands import eventually
+from tests.support.commands import bearer, eventually
 from tests.support.model_server import Fail, ModelServer, Tool
 from tests.support.real_hermes import RealHermes
 from tests.support.telegram import Telegram
@@ -81,6 +81,14 @@ def test_a_gateways_memory_is_traced_and_a_refusing_model_is_told_once(home, mod
                 telegram.delivered(reply)
             eventually(lambda: remembered() == [("Rate: 60 EUR", False, "message"), ("Terse", True, "review")], 30)
             assert receiver.notices == []
+            for said, reply in (("/new", "ession"), ("my rate again", "Again.")):
+                model.script("my rate", "Again.")
+                telegram.say(said)
+                telegram.delivered(reply)
+            guest = bearer(hermarium.json("token", "create", "guest", "--bot", "default")["token"])
+            request = f"/api/trace/{hermarium.json('sessions')[0]['id']}/calls/1/request"
+            eventually(lambda: "Terse" in client.get(request).text, 20)
+            assert "Terse" not in client.get(request, headers=guest).raise_for_status().text
             telegram.say("refuse this private request")
             eventually(lambda: receiver.notices)
             assert client.get("/api/alerts").json()[0]["kind"] == "unanswered"
