@@ -119,7 +119,7 @@ def test_a_long_transcript_a_retry_and_a_reply_cut_short_are_traced(real, model,
         "for n in range(300): db.append_message('long', ('user', 'assistant')[n % 2], f'{n} ' + 'words ' * 50)"
     )
     hermarium.run("capture", "install")
-    model.script("go on", Fail(500, "overloaded"), Reply("The first half", cut_short=True))
+    model.script("go on", Fail(429, "overloaded"), Reply("The first half", cut_short=True))
     real.chat("Please go on", resume="long")
 
     *earlier, retried, last = calls_of(hermarium, "long")
