@@ -8,6 +8,7 @@ from typing import Any
 from hermarium.codec import loads
 from hermarium.errors import NotFound
 from hermarium.harnesses import inline
+from hermarium.harnesses.hermes.memory_writes import without_memory
 from hermarium.harnesses.hermes.requests import as_sent
 from hermarium.model import Message, Row, ToolCall
 from hermarium.plugin import parts
@@ -49,7 +50,7 @@ class Contents:
         found = traces.part_texts(self._view, self._session, (id for id in ids if id and id not in self._values))
         shells = {id: shell for id, text in found.items() if (shell := _shell_in(text))}
         self._load_texts(id for shell in shells.values() for id in parts.texts_needed(shell))
-        self._values |= {id: parts.filled(shell, self._text) for id, shell in shells.items()}
+        self._values |= {id: self._visible(parts.filled(shell, self._text)) for id, shell in shells.items()}
 
     def sent(self, nodes: Sequence[Node]) -> list[Wire]:
         if any(node not in self._sent for node in nodes):
@@ -69,7 +70,7 @@ class Contents:
 
     def system(self, step: Step) -> Any:
         """Text, blocks of text, or a message."""
-        return self._prompt(step.system) if isinstance(step.system, bytes) else self.value(step.system)
+        return self.prompt(step.system) if isinstance(step.system, bytes) else self.value(step.system)
 
     def tools(self, step: Step) -> list[Any] | None:
         if step.tools is None:
@@ -77,7 +78,7 @@ class Contents:
         if isinstance(step.tools, str):
             self._load_texts([step.tools])
         try:
-            tools = loads(self._prompt(step.tools) if isinstance(step.tools, bytes) else self._text(step.tools))
+            tools = loads(self.prompt(step.tools) if isinstance(step.tools, bytes) else self._text(step.tools))
         except ValueError:
             return None
         tools = tools.get("tools") if isinstance(tools, dict) else tools
@@ -130,8 +131,11 @@ class Contents:
     def _text(self, id: str) -> str:
         return self._texts.get(id, MISSING)
 
-    def _prompt(self, packed: bytes) -> str:
-        return self._view.unpacker([packed]).text(packed)
+    def prompt(self, packed: bytes) -> str:
+        return str(self._visible(self._view.unpacker([packed]).text(packed)))
+
+    def _visible(self, value: Any) -> Any:
+        return value if self._view.scope.owner else without_memory(value)
 
     def _wire(self, part: str) -> Wire:
         message = self._values.get(part)
