@@ -11,7 +11,7 @@ def bulk_work() -> Iterator[None]:
     """Such work makes no cycles, so looking for them only costs time. And it must not keep other threads waiting."""
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(200_000, *thresholds[1:])
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.00005)
     try:
         yield
     finally:
