@@ -136,6 +136,7 @@ def test_hermes_own_words_are_notices(hermes, hermarium):
     ("content", "role"),
     [
         ("Operation interrupted.", "notice"),
+        ("Your request was not processed. Send it again if you like.", "notice"),
         ("Operation interrupted: waiting for model response (3.1s elapsed).", "notice"),
         ("I apologize, but I encountered repeated errors: HTTP 402", "notice"),
         ("[Sent image attachment]", "notice"),
