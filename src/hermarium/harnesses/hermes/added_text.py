@@ -77,7 +77,10 @@ NOTICE_END = re.compile(r"\[INTERNAL NOTIFICATION — [^\n]*\]\s*\Z")
 # Hermes' own words in a row that is stored as the model's.
 REPLY_NOTICES = [
     _row(r"Operation interrupted(?:\.|(?::| during) [^\n]*\)\.)\Z", kind="interrupted"),
-    _row(r"(?:Your request was not processed\. Send it again|This turn did not complete\. Some actions) [^\n]*\Z", kind="error"),
+    _row(
+        r"(?:Your request was not processed\. Send it again|This turn did not complete\. Some actions) [^\n]*\Z",
+        kind="error",
+    ),
     _row(
         r"I apologize, but I encountered (?:an error(?: while processing the model response)?|repeated errors): ",
         kind="error",
