@@ -11,6 +11,7 @@ import pytest
 from tests.remote.conftest import push, pusher
 from tests.support import TOKEN, servers
 from tests.support.commands import Hermarium, bearer, eventually
+from tests.support.cron import run_job
 from tests.support.homes import PDF
 
 SHA256 = hashlib.sha256(PDF).hexdigest()
@@ -254,3 +255,13 @@ def test_the_server_has_once_all_that_was_ever_pushed_and_not_forgotten(hub, ser
         )
     assert Counter(message["text"] for message in held_by(hub)) == Counter(pushed - forgotten)
     assert (len(hub.json("bots")), hub.json("check")["faults"]) == (2, [])
+
+
+def test_a_cron_run_keeps_its_outcome_when_a_new_vault_finds_only_its_session(hermes, hermarium, hub, server):
+    run_job(hermes, "backup")
+    push(hermarium, server, pusher(hub))
+    before = hub.json("jobs")[0]["runs"]
+    shutil.rmtree(hermes.home / "cron")
+    delete_database(hermarium)
+    push(hermarium, server)
+    assert hub.json("jobs")[0]["runs"] == before

@@ -25,7 +25,7 @@ def introduce(vault: Vault, scope: Scope, introduction: Introduction) -> ServerS
     with vault.write() as transaction:
         view = View(vault, OWNER, transaction.connection)
         senders, pushed = all_senders(view), [bot for bot in bot_rows(view) if bot.machine != vault.machine]
-        shown = {bot.id for bot in same_bots(view, pushed, arriving).values()}
+        shown = {bot.id for bot in same_bots(view, pushed, arriving, as_proof=True).values()}
         proven = {each.machine for each in senders if each.bot_id in shown}
         claim_machine(transaction, scope, machine, proven)
 

@@ -112,6 +112,7 @@ def _write(vault: Vault, transaction: Transaction, bot_id: int, delivery: Delive
     if outdated:
         intake.drop_checkpoints(transaction, bot_id, _sessions_in(batch))
     if delivery.home:
+        intake.keep_known_runs(view, bot_id, delivery.home)
         write_home(transaction, bot_id, delivery.home)
     if delivery.merges is not None:
         intake.set_merges(transaction, bot_id, bot.machine, map(astuple, delivery.merges))

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 from sqlalchemy import delete, select
 
-from hermarium.model import Batch
+from hermarium.model import Batch, HomeRecords
 from hermarium.vault import OWNER, Scope, Transaction, Vault, View
 from hermarium.vault.queries.records import sessions_where
-from hermarium.vault.schema import bots, damaged_blobs, files, merges, senders, sessions, uploads
+from hermarium.vault.schema import bots, cron_runs, damaged_blobs, files, merges, senders, sessions, uploads
 from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.session_records import mark_stale
+
+_UNSURE = ("running", "unrecorded")
 
 
 def keep_what_is_known(view: View, bot_id: int, batch: Batch) -> None:
@@ -28,6 +30,14 @@ def keep_what_is_known(view: View, bot_id: int, batch: Batch) -> None:
                 stored.gone |= delivered[stored.id].gone
                 delivered[stored.id] = stored
     batch.sessions = list(delivered.values())
+
+
+def keep_known_runs(view: View, bot_id: int, home: HomeRecords) -> None:
+    """A vault that was built anew has only the session of a run that Hermes has deleted, and this one may have more."""
+    if any(run.status in _UNSURE for run in home.runs):
+        known = select(cron_runs.c.session).where(cron_runs.c.bot_id == bot_id, cron_runs.c.status.not_in(_UNSURE))
+        settled = set(view.values(known)) - {None}
+        home.runs = [run for run in home.runs if run.status not in _UNSURE or run.session not in settled]
 
 
 def set_merges(transaction: Transaction, bot_id: int, machine: str, links: Iterable[tuple[str, str, str]]) -> None:

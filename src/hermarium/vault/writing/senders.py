@@ -36,12 +36,17 @@ def add_sender(transaction: Transaction, bot: Bot, bot_id: int) -> None:
     transaction.insert(senders, ["key", "bot_id", "machine"], [(bot.key, bot_id, bot.machine)])
 
 
-def same_bots(view: View, candidates: Iterable[Any], arriving: Sequence[tuple[Bot, FirstRows]]) -> dict[str, Any]:
-    """By key, the stored bot that shares the most sessions with each of those that arrive. None is given twice."""
+def same_bots(
+    view: View, candidates: Iterable[Any], arriving: Sequence[tuple[Bot, FirstRows]], *, as_proof: bool = False
+) -> dict[str, Any]:
+    """By key, the stored bot that shares the most sessions with each of those that arrive. None is given twice.
+
+    A bot with nothing left is known by the ids of its forgotten sessions, which are too easily had to be a proof.
+    """
     pairs = []
     for stored in candidates:
         held = set(first_rows(view, stored.id))
-        erased = set() if held else _erased_sessions(view, stored.id)
+        erased = set() if held or as_proof else _erased_sessions(view, stored.id)
         for bot, rows in arriving:
             if bot.harness == stored.harness and (shared := sum(each in held or each[0] in erased for each in rows)):
                 pairs.append(((shared, bot.profile == stored.profile), bot.key, stored))
