@@ -1,6 +1,12 @@
 """Model-written, model-labelled texts. In LEAKS, what stands between ⟦ and ⟧ is a secret. PROSE holds none."""
 
 LEAKS = [
+    "login admin / password ⟦Adm1n2020⟧",
+    "mysql -u root -p⟦Hunter22⟧ shop",
+    "curl -u ana:⟦pa55word⟧ https://example.org",
+    "<password>⟦xmlPass9⟧</password>",
+    "pw: ⟦oliveira88⟧",
+    "I changed the password to ⟦Newer!2027⟧ yesterday",
     "**Password:** ⟦tr0ub4dor⟧",
     "**Password**: ⟦swordfish⟧",
     "- **Token**: `⟦9f8e7d6c5b4a⟧`",
@@ -44,6 +50,10 @@ LEAKS = [
 ]
 
 PROSE = [
+    "Reset your password: click the link in the email.",
+    "Password: (not set)",
+    "Hash the password with argon2id first.",
+    "mysql -u root -p shop",
     "The password is wrong.",
     "The password is incorrect, so try again.",
     "Your password is too short.",

@@ -367,7 +367,7 @@ class Derived(Struct, kw_only=True):
 
 class Problem(Struct, frozen=True):
     source: str
-    message: Id
+    message: str
 
 
 class SyncReport(Struct):

@@ -46,7 +46,7 @@ _TABLE_ROW = re.compile(r"\n(?=\|)[^\n]*")
 
 # Code and templates that name a secret without holding it.
 _PLACEHOLDER = re.compile(
-    r"\$[{(]|\$[A-Z_][A-Z0-9_]*\W*\Z|\$[a-z_]+\W*\Z|%[(\w]+[)%]|[{<\[]|[*x.•…]+\Z|[A-Za-z_][\w.]*[(\[]"
+    r"\$[{(]|\$[A-Z_][A-Z0-9_]*\W*\Z|\$[a-z_]+\W*\Z|%[(\w]+[)%]|[{<\[]|\((?i:not?|none|empty)\b|[*x.•…]+\Z|[A-Za-z_][\w.]*[(\[]"
     r"|(?:self|args|config|settings|os|process|req|this)\.[\w.]+\W*\Z"
     r"|(?i:(?:null|none|true|false|str|string|required|undefined|password|token|secret)\W*\Z)"
 )
@@ -54,7 +54,7 @@ _PLACEHOLDER = re.compile(
 _PROSE = re.compile(
     r"""(?ix)(?:a|an|the|your|my|our|its|his|her|their|this|that|it|is|are|was|not|no|never|now|also|still|too|very|so
     |and|or|but|then|in|on|at|to|for|of|from|with|by|as|if|when|must|should|can|will|has|have|please|see|use|ask|enter
-    |check|choose|reset|set|sent|kept|same|wrong|correct\W*\Z|incorrect|invalid|valid|weak|strong|long|short|empty|blank
+    |check|click|choose|reset|set|sent|kept|same|wrong|correct\W*\Z|incorrect|invalid|valid|weak|strong|long|short|empty|blank
     |safe|secure|fine|good|bad|right|new|old|here|there|below|above|only|just|what|being|about|unknown|hidden|secret
     |minimum|optional|unique|case-sensitive|one|something|[a-z]{2,}(?:ed|ly|able|ible)|missing|working|failing|expiring
     |o|os|um|uma|e|ou|que|não|muito|sua|seu|deve|está|para|de|do|da|em|mesma|errad[ao]|fraca|forte|curta|segura

@@ -56,6 +56,19 @@ RULES = (
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[^-]|-(?!----)){0,20000}(?:-----END [A-Z ]*-----)?",
     ),
     _rule("password", "://", r"://[^\s/:@\"']{0,128}:(?P<value>[^\s/\"']{1,256})@"),
+    _rule("password", "mysql", r"""mysql\w{0,8} [^\n|;]{0,200}?(?<= )-p["']?(?P<value>[^\s"'\\$][^\s"'\\]{3,256})"""),
+    _rule(
+        "password",
+        "curl",
+        r"""curl [^\n|;]{0,200}?(?<![^ ])(?:-u|--user) \\?["']?[^\s:]{1,128}:(?P<value>[^\s"'\\$][^\s"'\\]{3,256})""",
+    ),
+    _rule("password", "<password>", r"<(?i:password)>(?P<value>[^<\s${][^<\n]{3,256})</"),
+    _rule(
+        "password",
+        "password",
+        r"(?i:password) (?:to )?(?P<value>(?=[^\s\d]{0,64}\d)[A-Za-z][^\s\"'`\\,;()]{5,64}[^\s\"'`\\,;().])(?![^\s.,])",
+    ),
+    _rule("password", "pw:", r"(?<!\w)(?i:pw): ?(?P<value>[^\s\"'`\\]{6,256})"),
     _rule("token", "bearer", r"(?i:bearer) {1,8}(?P<value>(?=[\w.~+/=-]{0,256}?[0-9._-])[\w.~+/=-]{12,})"),
     _rule(
         "token",
