@@ -74,7 +74,7 @@ def two_bots(hermes, profile):
 
 def test_all_bots_are_searched_with_the_switch_and_narrowed_by_bot_and_day(hermarium, two_bots):
     def towns(**arguments):
-        return sorted(re.findall("in (Lisbon|Porto)", agent.text("search", query="leases", **arguments)))
+        return sorted(set(re.findall("in (Lisbon|Porto)", agent.text("search", query="leases", **arguments))))
 
     with agent_of(hermarium, "--all-bots") as agent:
         assert towns() == ["Lisbon", "Porto"]

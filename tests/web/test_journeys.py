@@ -122,7 +122,7 @@ def test_the_keyboard_theme_and_folding_work(hermes, hermarium, browse):
     hermarium.run("sync")
     with hermarium.serving() as client:
         page = browse(client, JUNE_22_PAGE, locale="pt-PT")
-        expect(page.get_by_text("مرحبا بك")).to_have_css("direction", "rtl")
+        expect(page.locator("p", has_text="مرحبا بك")).to_have_css("direction", "rtl")
         expect(page.get_by_text("a.txt")).to_be_hidden()
         page.get_by_text("terminal").click()
         expect(page.get_by_text("a.txt")).to_be_visible()

@@ -113,7 +113,7 @@ def masked_entries(view: View, selection: Selection) -> Iterator[ThreadEntry]:
                 for result in [call.result and _masked_json(call.result)]
             ]
             message = _masked(entry.message, "text", "reasoning", "recall", "context", "reply_to", "sender")
-            session = _masked(entry.session, "title")
+            session = _masked(entry.session, "title", "label")
             yield replace(
                 entry,
                 message=replace(message, tool_calls=calls),

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import FromClause, Select, bindparam, func, select
 
 from hermarium.codec import plain
+from hermarium.redact import mask
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 
@@ -38,8 +39,8 @@ def _query(sessions: FromClause, messages: FromClause) -> Select[Any]:
 
 
 def _start_of(request: str) -> str:
-    """It is cut between words, since half a secret would no longer be masked."""
-    line = plain(" ".join(request[: 20 * _LONGEST].split()))
+    """It is masked first, since a secret that is cut short or moved onto one line may no longer be known for one."""
+    line = plain(" ".join(mask(request[: 20 * _LONGEST]).split()))
     return line if len(line) <= _LONGEST else f"{_CUT_WORD.sub('', line[:_LONGEST]).rstrip()}…"
 
 
