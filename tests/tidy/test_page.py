@@ -105,6 +105,7 @@ def test_a_failed_group_is_named_and_skipped_and_a_digest_is_applied_as_edited(h
     advisor.digest = good
     press(page, "Ask the model")
     expect(page.get_by_label("Digest")).to_have_value(re.compile("A renewal letter was drafted"))
+    expect(page.locator("#work")).to_have_count(0)  # The page reloads when the work ends.
     assert len(listed(hermes)) == 6 and serious_findings(page) == []
     page.get_by_label("Title").fill("Our lease")
     page.get_by_label("Digest").fill("The rent was agreed.\nNothing else.")
