@@ -68,7 +68,7 @@ class Program:
         return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file()) / 1e6
 
     @contextmanager
-    def serving(self, *arguments: Any, headers: dict[str, str]) -> Iterator["Server"]:
+    def serving(self, *arguments: Any, headers: dict[str, str]) -> Iterator[Server]:
         port = free_port()
         with httpx2.Client(
             base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=600, trust_env=False

@@ -1,5 +1,5 @@
 # Build from the repository's root: docker build --file deploy/Dockerfile .
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY src /source/src
 RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[postgres]" \

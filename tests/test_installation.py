@@ -26,7 +26,7 @@ def test_an_installed_copy_syncs_a_home_and_serves_it(hermes, tmp_path, origin):
     if origin == "wheel":
         uv("build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
     package = next(tmp_path.glob("*.whl")) if origin == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    uv("venv", "--no-project", "--python", ">=3.11", tmp_path / "installed")
+    uv("venv", "--no-project", "--python", ">=3.15", tmp_path / "installed")
     uv("pip", "install", "--python", tmp_path / "installed", "--constraint", CHECKOUT / "constraints.txt", package)
     command = next((tmp_path / "installed").glob("*/hermarium*"))
     assert json.loads(subprocess.check_output([command, "sync", "--json"], cwd=tmp_path))["sessions"] == 3

@@ -29,7 +29,7 @@ def loads(document: str | bytes) -> Any:
     """Parse JSON. Raises ValueError."""
     try:
         return msgspec.json.decode(document)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:
             return json.loads(document)
         except RecursionError:

@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+lazy import psutil
+
 
 def private_folder(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -34,8 +36,6 @@ def write_draft(folder: Path, content: bytes | Iterable[bytes]) -> Path:
 def remove_abandoned_drafts(folder: Path) -> None:
     """Those whose process has died."""
     for draft in folder.glob(".draft-*"):
-        import psutil
-
         process = draft.name.split("-")[1]
         if not (process.isdecimal() and psutil.pid_exists(int(process))):
             draft.unlink(missing_ok=True)
@@ -57,7 +57,7 @@ def stamp(*paths: Path) -> str:
     for path in paths:
         try:
             status = path.stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             marks.append("-")
         else:
             marks.append(

@@ -2,13 +2,16 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import multiprocessing
+lazy import zipfile
+lazy from multiprocessing.connection import Connection
+lazy from multiprocessing.process import BaseProcess
+
+lazy import docx
+lazy import pypdfium2  # type: ignore[import-untyped]
 
 from hermarium.decoding import decoded
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
-    from multiprocessing.process import BaseProcess
 
 LONGEST = 1_000_000  # Characters.
 _PATIENCE = 30  # Seconds for one document.
@@ -30,7 +33,7 @@ class Extractor:
             pipe.send((media_type, content))
             if pipe.poll(_PATIENCE):
                 return str(pipe.recv())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             pass
         self.close()
         return ""
@@ -43,9 +46,7 @@ class Extractor:
             pipe.close()
 
 
-def _start() -> "tuple[BaseProcess, Connection]":
-    import multiprocessing
-
+def _start() -> tuple[BaseProcess, Connection]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(theirs,), daemon=True)
@@ -58,12 +59,12 @@ def _start() -> "tuple[BaseProcess, Connection]":
     return process, ours
 
 
-def _serve(pipe: "Connection") -> None:
+def _serve(pipe: Connection) -> None:
     pipe.send(None)
     while True:
         try:
             media_type, content = pipe.recv()
-        except (EOFError, KeyboardInterrupt):
+        except EOFError, KeyboardInterrupt:
             return
         try:
             text = _joined(_pdf_pages(content) if media_type == _PDF else _word_lines(content))
@@ -83,18 +84,12 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _pdf_pages(content: bytes) -> Iterator[str]:
-    import pypdfium2  # type: ignore[import-untyped]
-
     for page in pypdfium2.PdfDocument(content):
         # PDFium leaves a mark where a hyphen broke a word at the end of a line.
         yield page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "")
 
 
 def _word_lines(content: bytes) -> Iterator[str]:
-    import zipfile
-
-    import docx
-
     if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) <= _LARGEST_UNPACKED:
         yield from _lines_in(docx.Document(io.BytesIO(content)))
 

@@ -6,21 +6,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+lazy import httpx2
 
 from hermarium.codec import json_object, plain
 from hermarium.errors import HermariumError
 from hermarium.llm_options import Options
 from hermarium.redact import mask
 from hermarium.settings import Llm, Settings
-
-if TYPE_CHECKING:
-    import httpx2
-
-T = TypeVar("T")
 
 SMALLEST_PART = 400
 _TRIES = 4
@@ -59,11 +55,11 @@ class _Response(NamedTuple):
 
 class Model:
     def __init__(
-        self, settings: Llm, client: "httpx2.Client", options: Options, before_request: Callable[[], object]
+        self, settings: Llm, client: httpx2.Client, options: Options, before_request: Callable[[], object]
     ) -> None:
         self.settings, self._client, self._options, self._before_request = settings, client, options, before_request
 
-    def ask(
+    def ask[T](
         self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, shape: type | None = None
     ) -> T:
         """`check` raises ValueError for an answer that is no good. `shape` is a stricter `kind` to ask for."""
@@ -79,7 +75,7 @@ class Model:
                 return answer
         raise Rejected(f"The model's reply was rejected: {cause}.")
 
-    def ask_in_parts(
+    def ask_in_parts[T](
         self, task: str, material: str, kind: type[T], check: Callable[[T], object] = id, lead: str = ""
     ) -> list[T]:
         """One answer for each part of the material. `lead` goes before each part, if there are several."""
@@ -116,8 +112,6 @@ class Model:
         return reply
 
     def _post(self, request: dict[str, Any]) -> _Response:
-        import httpx2
-
         for attempt in range(1, _TRIES + 1):
             self._before_request()
             try:
@@ -146,7 +140,6 @@ def connected(
     if not has_model(settings):
         yield None
         return
-    import httpx2  # Slow to import.
 
     llm = settings.llm
     if not llm.base_url:
@@ -176,7 +169,7 @@ def check_endpoint(settings: Settings) -> str:
         return mask(f"{settings.llm.model or 'The model'} at {settings.llm.base_url} answers in JSON.")
 
 
-def _read(response: "httpx2.Response") -> _Response:
+def _read(response: httpx2.Response) -> _Response:
     """OpenRouter reports a provider's error inside a 200."""
     status, reply = response.status_code, json_object(response.content)
     match reply:

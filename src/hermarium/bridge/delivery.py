@@ -27,7 +27,7 @@ class OutgoingMessage(Struct, frozen=True):
     def digest(self) -> str:
         return stable_id(self.text)
 
-    def repeats(self, earlier: "OutgoingMessage | Request") -> bool:
+    def repeats(self, earlier: OutgoingMessage | Request) -> bool:
         """A retry may name the conversation that the first try's result gave."""
         places = [earlier.conversation, *([earlier.named] if isinstance(earlier, Request) else [])]
         return self.digest == earlier.digest and self.conversation in places and self.goal == earlier.goal

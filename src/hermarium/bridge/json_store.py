@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import msgspec
 from filelock import FileLock
@@ -13,14 +12,12 @@ from hermarium import disk
 from hermarium.codec import dumps
 from hermarium.errors import HermariumError
 
-T = TypeVar("T")
-
 
 class Damaged(HermariumError):
     """The next change keeps the file aside and begins a new one."""
 
 
-class JsonStore(Generic[T]):
+class JsonStore[T]:
     """Records by name, in one JSON file."""
 
     def __init__(self, folder: Path, name: str, kind: type[T]) -> None:

@@ -65,7 +65,7 @@ def answer(folder: Path, request: bytes) -> dict[str, str]:
                 lines = _lines(source, question, Masker(folder))
     except (BadRequest, Forbidden, NotFound) as error:
         return {"error": str(error)}
-    except (HermariumError, OSError):
+    except HermariumError, OSError:
         return {"error": _FAILED}
     return {"notice": _NOTICE, "history": "\n".join([*lines, *notes])}
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from hermarium.bridge import connections, reading
 from hermarium.bridge.access import Access
@@ -14,10 +13,9 @@ from hermarium.bridge.masking import Masker
 from hermarium.bridge.sending import Outcome, Sender
 from hermarium.bridge.sources import Live
 from hermarium.errors import BadRequest, Forbidden, HermariumError, NotFound
-
-if TYPE_CHECKING:
-    from hermarium.bridge.scoped_vault import ScopedVault
-    from hermarium.bridge.vault_source import VaultSource
+lazy from hermarium.bridge.excerpts import excerpt
+lazy from hermarium.bridge.scoped_vault import ScopedVault
+lazy from hermarium.bridge.vault_source import VaultSource
 
 _LONGEST_GOAL = 60
 _UNCONNECTED = "To send, the user must run `hermarium connect --local` or `hermarium connect URL`."
@@ -111,8 +109,6 @@ class BridgeService:
         return [Link(access.folder, each, access.agent(self._client), self._goal) for each in usable]
 
     def _excerpt(self, links: list[Link], wanted: reading.Excerpt, conversation: str | None, last: int) -> str:
-        from hermarium.bridge.excerpts import excerpt  # It loads the vault.
-
         with self._vault.read(links) as stored:
             return "\n".join([*excerpt(stored, wanted, conversation, last, self.masker()), *stored.notes])
 
@@ -133,9 +129,7 @@ class BridgeService:
             return [*reading.landmarks(stored, own, masker), *_listings(stored, masker), *stored.notes]
 
     @cached_property
-    def _vault(self) -> "ScopedVault":
-        from hermarium.bridge.scoped_vault import ScopedVault  # Slow to import, and a send needs no vault.
-
+    def _vault(self) -> ScopedVault:
         return ScopedVault(self._access)
 
 
@@ -152,7 +146,7 @@ def _for_any(links: list[Link], describe: Callable[[Link], list[str]]) -> list[s
     return lines
 
 
-def _listings(stored: "VaultSource", masker: Masker) -> list[str]:
+def _listings(stored: VaultSource, masker: Masker) -> list[str]:
     return [
         line
         for bot, bot_id in stored.bots().items()

@@ -4,6 +4,8 @@ from importlib import import_module
 
 import click
 
+lazy from hermarium.cli.serving import serve
+
 # For each job, the modules that hold its commands.
 _JOBS = {
     "Start here": {"serving": "serve demo", "sync": "sync", "discover": "discover"},
@@ -43,6 +45,4 @@ def main(context: click.Context) -> None:
     Example: hermarium search "warehouse lease"
     """
     if context.invoked_subcommand is None:
-        from hermarium.cli.serving import serve
-
         serve.main([], standalone_mode=True)

@@ -1,7 +1,5 @@
 """What every command shares: the vault, `--json`, safe printing, errors and the exit status."""
 
-from __future__ import annotations
-
 import functools
 import shutil
 import sys
@@ -9,20 +7,20 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, Any
 
 import click
+lazy import rich.console
+lazy import rich.progress
+lazy from rich.cells import cell_len
 
 from hermarium.codec import dumps, harmless, harmless_json
 from hermarium.errors import BadRequest, HermariumError
 from hermarium.model import Problem, SyncReport
 from hermarium.redact import mask
-
-if TYPE_CHECKING:  # The vault is slow to import, so it waits until a command asks for it.
-    from hermarium.sync.progress import ShowProgress
-    from hermarium.vault import Vault, View
-
-T = TypeVar("T")
+lazy from hermarium.sync.freshness import catch_up
+lazy from hermarium.sync.progress import ShowProgress
+lazy from hermarium.vault import OWNER, Vault, View
 
 bot_option = click.option("--bot", metavar="BOT", help="Only this bot.")
 
@@ -34,13 +32,9 @@ class Console:
 
     @functools.cached_property
     def vault(self) -> Vault:
-        from hermarium.vault import Vault
-
         return self._cleanup.enter_context(Vault())
 
     def catch_up(self, *, patient: bool = False, full: bool = False) -> SyncReport:
-        from hermarium.sync.freshness import catch_up
-
         with self.progress("Importing") as progress:
             freshness = catch_up(self.vault, progress, patient=patient, full=full)
         if freshness.behind:
@@ -53,13 +47,11 @@ class Console:
     @contextmanager
     def read(self) -> Iterator[View]:
         """The vault, brought up to date."""
-        from hermarium.vault import OWNER
-
         self.catch_up()
         with self.vault.read(OWNER) as view:
             yield view
 
-    def answer(self, value: T, render: Callable[[T], None]) -> None:
+    def answer[T](self, value: T, render: Callable[[T], None]) -> None:
         """Print the command's one result."""
         self.answered = True
         if self.as_json:
@@ -92,8 +84,6 @@ class Console:
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Columns are never cut or wrapped, so that ids can be copied."""
-        from rich.cells import cell_len
-
         cells = [[" ".join(harmless(self._cell(value)).split()) for value in row] for row in (headings, *rows)]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
         for index, row in enumerate(cells):
@@ -115,9 +105,6 @@ class Console:
 
             @functools.cache
             def bar() -> ShowProgress:
-                import rich.console
-                import rich.progress
-
                 shown = stack.enter_context(
                     rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
                 )

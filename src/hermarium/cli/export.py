@@ -13,6 +13,8 @@ from hermarium.history.export import Format, Selection, filter_of, select_histor
 from hermarium.history.transcripts import file_name, markdown_tree, write_tree, write_zip
 from hermarium.model import Lane
 from hermarium.vault import View
+lazy from hermarium.web.language import reader_of
+lazy from hermarium.web.sharing import write_page
 
 _PRINTABLE = {"bundle": write_bundle, "jsonl": write_jsonl}
 
@@ -63,8 +65,5 @@ def _write(console: Console, view: View, selection: Selection, form: Format, out
         elif form in _PRINTABLE:
             _PRINTABLE[form](view, selection, target)
         else:
-            from hermarium.web.language import reader_of  # Templates are slow to import.
-            from hermarium.web.sharing import write_page
-
             write_page(view, selection, reader_of("en", view.zone), target)
     return out

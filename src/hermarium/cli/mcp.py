@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from hermarium.mcp.clients import CLIENTS, setup_for
+lazy from hermarium.bridge.access import Access
+lazy from hermarium.mcp.server import serve
+lazy from hermarium.settings import data_folder
 
 
 def _server_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -39,10 +42,6 @@ def mcp(
     Example: hermarium mcp --read-only --bot piccolo
     """
     if context.invoked_subcommand is None:
-        from hermarium.bridge.access import Access
-        from hermarium.mcp.server import serve
-        from hermarium.settings import data_folder
-
         serve(
             Access(
                 folder=data_folder(),

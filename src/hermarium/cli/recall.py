@@ -9,6 +9,7 @@ from hermarium.bridge.recall_setup import RecallState
 from hermarium.cli.console import Console, bot_option, with_console
 from hermarium.codec import dumps
 from hermarium.settings import data_folder
+lazy from hermarium.bridge.recall import answer
 
 
 @click.group()
@@ -46,14 +47,12 @@ def uninstall(console: Console, bot: str | None) -> None:
         _report(console, recall_setup.uninstall(view, bot), "no longer has the recall tool")
 
 
-@recall.command(hidden=True)
-def answer() -> None:
+@recall.command("answer", hidden=True)
+def answer_plugin() -> None:
     """Answer one request of the plugin, from standard input.
 
     Example: hermarium recall answer < request.json
     """
-    from hermarium.bridge.recall import answer
-
     click.echo(dumps(answer(data_folder(), sys.stdin.buffer.read())).encode())
 
 

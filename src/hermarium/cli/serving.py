@@ -17,6 +17,10 @@ from hermarium.history.links import base_url, sign_in
 from hermarium.ops.tokens import owner_token
 from hermarium.vault import Vault
 from hermarium.web import server
+lazy from hermarium.ops.demo import write_demo
+lazy from hermarium.sync.freshness import nothing_found
+lazy from hermarium.trace.capture import first_run_notice
+lazy from hermarium.web.pages import warm_up
 
 _FIRST_PAGE_SECONDS = 3  # Until then the processor belongs to starting up.
 
@@ -46,8 +50,6 @@ def demo(console: Console, port: int | None, no_browser: bool) -> None:
 
     Example: hermarium demo --port 8080
     """
-    from hermarium.ops.demo import write_demo
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that being stopped still clears the folder.
     with tempfile.TemporaryDirectory(prefix="hermarium-demo-", ignore_cleanup_errors=True) as scratch:
         hermes, data = Path(scratch, "hermes"), Path(scratch, "data")
@@ -77,9 +79,6 @@ def _serve(
 
 def _once_started(console: Console, vault: Vault, advise: bool) -> None:
     time.sleep(_FIRST_PAGE_SECONDS)
-    from hermarium.sync.freshness import nothing_found
-    from hermarium.trace.capture import first_run_notice
-    from hermarium.web.pages import warm_up
 
     if advise:
         for problem in nothing_found(vault):

@@ -6,6 +6,7 @@ from hermarium.cli.console import Console, with_console
 from hermarium.errors import HermariumError
 from hermarium.harnesses import missing_places
 from hermarium.model import Problem, SyncReport
+lazy from hermarium.sync.enrichment.embeddings import embed_messages
 
 
 @click.command()
@@ -26,8 +27,6 @@ def sync(console: Console, full: bool) -> None:
 
 
 def _embed(console: Console, done: SyncReport) -> None:
-    from hermarium.sync.enrichment.embeddings import embed_messages
-
     try:
         with console.progress("Embedding") as progress:
             embed_messages(console.vault, progress)

@@ -22,7 +22,7 @@ class Checkpoint(Struct, array_like=True):
     basis: int = 0  # Stands for all else that the derivation depended on.
 
     @classmethod
-    def parse(cls, text: str) -> "Checkpoint":
+    def parse(cls, text: str) -> Checkpoint:
         return msgspec.json.decode(text, type=cls)
 
 

@@ -36,7 +36,7 @@ class Found(Struct, omit_defaults=True):
     diverged: bool = False  # So `copied` is final.
     id: str = ""
 
-    def carry_on(self, old: "Found") -> None:
+    def carry_on(self, old: Found) -> None:
         self.id, self.started_at, self.copies_from = old.id, old.started_at, old.copies_from or self.copies_from
         self.copied, self.diverged = old.copied, old.diverged
 

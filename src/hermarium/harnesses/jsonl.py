@@ -1,8 +1,8 @@
 """JSON Lines files that may be growing, damaged, compressed, or saved again by an editor."""
 
 import io
-import sys
 from collections.abc import Callable, Iterator
+from compression import zstd
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,11 +11,6 @@ from msgspec import Struct
 
 from hermarium.codec import loads
 from hermarium.errors import SourceError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Record = dict[str, Any]
 UNREADABLE = (SourceError, OSError, EOFError, zstd.ZstdError)

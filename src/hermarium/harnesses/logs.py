@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -26,10 +25,7 @@ class Progress(Struct):
     cwd: str | None = None
 
 
-State = TypeVar("State", bound=Progress)
-
-
-class LogReader(ABC, Generic[State]):
+class LogReader[State: Progress](ABC):
     def __init__(self, path: Path, found: Found, fresh: State) -> None:
         self.path, self.found, self.state = path, found, fresh
         fresh.at = found.started_at

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 import apsw
+lazy import apsw.ext
 
 from hermarium import disk
 from hermarium.errors import SourceError
@@ -62,8 +63,6 @@ class ReadOnlyDatabase:
 
     def _with_invalid_text(self, query: str, parameters: Sequence[Any]) -> list[Any]:
         """SQLite lets a text hold any bytes, and apsw refuses those that aren't UTF-8. So fetch each text as bytes."""
-        import apsw.ext  # It is slow to import, and seldom needed.
-
         names = [
             f"c{index}" for index in range(len(apsw.ext.query_info(self._connection, query, parameters).description))
         ]

@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 from weakref import WeakKeyDictionary
 
 from hermarium.days import DAY
@@ -11,19 +11,17 @@ from hermarium.vault import Vault, View
 from hermarium.vault.queries.activity import Sessions, change_of, version_of
 from hermarium.vault.queries.bots import last_change
 
-P = ParamSpec("P")
-T = TypeVar("T")
-B = TypeVar("B", bound=int | None)
-
 _MOST = 128  # For each function and vault.
 
 
-def until_changed(function: Callable[Concatenate[View, B, P], T]) -> Callable[Concatenate[View, B, P], T]:
+def until_changed[B: int | None, **P, T](
+    function: Callable[Concatenate[View, B, P], T],
+) -> Callable[Concatenate[View, B, P], T]:
     """For a function of a view and a bot's row id, where None is all that the view shows."""
     return _remembered(function, lambda view, bot_id: last_change(view) if bot_id is None else change_of(view, bot_id))
 
 
-def until_sessions_change(
+def until_sessions_change[**P, T](
     function: Callable[Concatenate[View, Sessions, P], T],
 ) -> Callable[Concatenate[View, Sessions, P], T]:
     return _remembered(function, version_of)
@@ -35,7 +33,7 @@ def settled_and_live(bot_id: int) -> tuple[Sessions, Sessions]:
     return Sessions(bot_id, yesterday, later=False), Sessions(bot_id, yesterday, later=True)
 
 
-def _remembered(function: Callable[..., T], version: Callable[[View, Any], Hashable]) -> Callable[..., T]:
+def _remembered[T](function: Callable[..., T], version: Callable[[View, Any], Hashable]) -> Callable[..., T]:
     by_vault = WeakKeyDictionary[Vault, dict[Hashable, tuple[Hashable, T]]]()
 
     @functools.wraps(function)

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import anyio
 import msgspec
@@ -19,11 +19,9 @@ from hermarium.bridge.access import Access
 from hermarium.codec import dumps, harmless
 from hermarium.errors import HermariumError
 from hermarium.mcp import tools
+lazy from hermarium.bridge.reading import Excerpt
+lazy from hermarium.bridge.service import BridgeService
 
-if TYPE_CHECKING:
-    from hermarium.bridge.service import BridgeService
-
-T = TypeVar("T")
 Context = ServerRequestContext[Any]
 
 _PROGRESS_EVERY = 2
@@ -54,15 +52,13 @@ class _Handlers:
             print(service.masker().whole(traceback.format_exc()), file=sys.stderr)
             return _result(_BUG, is_error=True)
 
-    def _service(self, client: str) -> "BridgeService":
-        from hermarium.bridge.service import BridgeService
-
+    def _service(self, client: str) -> BridgeService:
         if client not in self._services:
             self._services[client] = BridgeService(self._access, client)
         return self._services[client]
 
 
-async def _answer(context: Context, service: "BridgeService", given: tools.Arguments) -> types.CallToolResult:
+async def _answer(context: Context, service: BridgeService, given: tools.Arguments) -> types.CallToolResult:
     match given:
         case tools.Send():
             conversation, request_id = given.conversation.strip() or None, given.request_id.strip() or None
@@ -78,8 +74,6 @@ async def _answer(context: Context, service: "BridgeService", given: tools.Argum
             service.confirm(outcome)  # Never reached if the client has given up, so that its retry gets this reply.
             return _result(dumps(outcome), structured_content=msgspec.to_builtins(outcome))
         case tools.Read():
-            from hermarium.bridge.reading import Excerpt
-
             excerpt = Excerpt(given.around, given.before, given.after, given.document, given.offset)
             work = partial(service.read, given.conversation.strip() or None, given.last, excerpt)
         case tools.Search():
@@ -91,7 +85,7 @@ async def _answer(context: Context, service: "BridgeService", given: tools.Argum
     return _result(await _with_progress(context, work))
 
 
-async def _with_progress(context: Context, work: Callable[[], T]) -> T:
+async def _with_progress[T](context: Context, work: Callable[[], T]) -> T:
     async def report() -> None:
         for seconds in itertools.count(_PROGRESS_EVERY, _PROGRESS_EVERY):
             await anyio.sleep(_PROGRESS_EVERY)

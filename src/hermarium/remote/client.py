@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 from urllib.parse import urlencode
 
 import httpx2
@@ -13,7 +12,6 @@ from hermarium.codec import dumps, json_object, loads
 from hermarium.errors import HermariumError
 from hermarium.remote.protocol import PATH, Delivery, Introduced, Introduction, ServerState
 
-T = TypeVar("T")
 _NOT_A_TOKEN = (
     "The token is wrong or was revoked. Make another there with `hermarium token create NAME --push`, "
     "and give it with --token-stdin."
@@ -67,7 +65,7 @@ class Server:
         with self._request("GET", f"/blobs/{sha256}", None) as response:
             yield from response.iter_bytes()
 
-    def _ask(self, method: str, path: str, content: bytes | Iterable[bytes] | None, kind: type[T]) -> T:
+    def _ask[T](self, method: str, path: str, content: bytes | Iterable[bytes] | None, kind: type[T]) -> T:
         with self._request(method, path, content) as response:
             try:
                 return msgspec.convert(loads(response.read()), kind)

@@ -24,6 +24,7 @@ from hermarium.vault.index.words import find_terms
 from hermarium.vault.queries.matches import Match, matches_of
 from hermarium.vault.queries.search import Filters, Index
 from hermarium.vault.queries.sessions import conversation_of, find_session
+lazy from hermarium.search.meaning import likeness_to
 
 Order = Literal["relevance", "newest"]
 _SNIPPET = 220
@@ -122,7 +123,6 @@ class Search:
     def _likeness(self) -> dict[int, float]:
         if not self._by_meaning or self._question.is_exact:
             return {}
-        from hermarium.search.meaning import likeness_to
 
         try:
             return likeness_to(self._view, self._question.text, self._index.filters.bot_id)

@@ -2,6 +2,8 @@
 
 from string import ascii_lowercase
 
+lazy from rapidfuzz.distance import OSA
+
 from hermarium.search.languages import STOP_WORDS
 from hermarium.vault.index.chunks import LENGTH, SAID_TIER, tier_of
 from hermarium.vault.index.words import Term, fold, words_of
@@ -43,8 +45,6 @@ def _one_slip_from(word: str, start: int) -> set[str]:
 
 
 def _alike(index: Index, word: str) -> str | None:
-    from rapidfuzz.distance import OSA  # Slow to import, and seldom needed.
-
     slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
     for length in range(len(word), _SHORTEST - 1, -1):
         found = matches_of(index.view, index.newest([[Term((word[:length],), prefix=True)]], _ENOUGH)).values()

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 
 import platformdirs
 from msgspec import Meta, Struct, field
+lazy import tzlocal
+lazy from filelock import FileLock
 
 from hermarium import disk
 from hermarium.errors import HermariumError as HermariumError
@@ -223,8 +225,6 @@ def machine_id(folder: Path) -> str:
 def stored_once(path: Path, make: Callable[[], str]) -> str:
     """A value made on first use. Of two processes that race, both get the same one."""
     if not path.exists():
-        from filelock import FileLock
-
         with FileLock(disk.private_folder(path.parent) / "setup.lock"):
             if not path.exists():
                 disk.write_durably(path, make().encode())
@@ -233,6 +233,4 @@ def stored_once(path: Path, make: Callable[[], str]) -> str:
 
 @cache
 def _system_zone(_variable: str | None) -> tzinfo:
-    import tzlocal
-
     return tzlocal.reload_localzone()

@@ -8,6 +8,8 @@ from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import inspect
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
 
 from hermarium.errors import HermariumError
 from hermarium.settings import Section, Settings
@@ -27,15 +29,12 @@ def load_settings(folder: Path) -> Settings:
         raise HermariumError(f"{path}: {_in_plain_words(str(error))}") from None
     try:
         settings.zone  # noqa: B018
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise HermariumError(f"{path}: `timezone` must be a name such as Europe/Lisbon") from None
     return settings
 
 
 def read_yaml(path: Path, *, repeated_keys: bool = False) -> dict[str, Any]:
-    from ruamel.yaml import YAML  # Slow to import, and most runs read no YAML.
-    from ruamel.yaml.error import YAMLError
-
     parser = YAML(typ="safe")
     parser.version, parser.allow_duplicate_keys = (1, 1), repeated_keys  # In YAML 1.1, yes and no are booleans.
     parser.constructor.add_constructor(_YAML_DATE, lambda _, node: node.value)  # No setting is a date.

@@ -26,6 +26,7 @@ from hermarium.vault.upkeep.leftovers import clear_leftovers
 from hermarium.vault.writing.derivation_state import bots_to_derive, forget_derivations
 from hermarium.vault.writing.registry import apply_names
 from hermarium.vault.writing.sync_state import SyncState, local_bots
+lazy from hermarium.sync.capture.drain import Drain
 
 __all__ = [
     "FOREVER",
@@ -192,8 +193,6 @@ def _drain_spools(
         spool, its_pass = SpoolReader(vault.folder, Path(home)), by_bot.get(bot_id)
         imported = its_pass is not None and spool.folder.exists()
         if imported or has_captured(spool, ripe_only=ripe_only):
-            from hermarium.sync.capture.drain import Drain  # Most runs have no use for it.
-
             drain = Drain(vault, bot_id, spool)
             drain.run(imported=imported, ripe_only=ripe_only)
             report.sessions += drain.sessions

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 
 class _Linked(Protocol):
@@ -13,10 +13,7 @@ class _Linked(Protocol):
     def copies_from(self) -> str | None: ...
 
 
-T = TypeVar("T", bound=_Linked)
-
-
-def lineages_of(sessions: Iterable[T]) -> list[list[T]]:
+def lineages_of[T: _Linked](sessions: Iterable[T]) -> list[list[T]]:
     """In the order of their first members among `sessions`. In each, a parent comes before its children."""
     by_id = {session.id: session for session in sessions}
     children = defaultdict[str | None, list[T]](list)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -12,17 +11,15 @@ from hermarium.codec import dumps, json_object
 from hermarium.tidy import places
 from hermarium.vault import Vault
 
-T = TypeVar("T")
 
-
-def recall(vault: Vault, question: object, kind: type[T]) -> T | None:
+def recall[T](vault: Vault, question: object, kind: type[T]) -> T | None:
     try:
         return msgspec.convert(json_object(_path(vault, question).read_bytes()).get("answer"), kind)
-    except (FileNotFoundError, msgspec.ValidationError):
+    except FileNotFoundError, msgspec.ValidationError:
         return None
 
 
-def remembered(vault: Vault, question: object, about: Sequence[str], kind: type[T], ask: Callable[[], T]) -> T:
+def remembered[T](vault: Vault, question: object, about: Sequence[str], kind: type[T], ask: Callable[[], T]) -> T:
     """`about` names the sessions that the answer draws on."""
     answer = recall(vault, question, kind)
     if answer is None:

@@ -14,7 +14,7 @@ Fidelity = Literal["exact", "partial", "reconstructed"]
 class Node(Struct, eq=False, gc=False):
     """One captured message, or what a row says, with the rows that answer its tool calls."""
 
-    parent: "Node | None"
+    parent: Node | None
     depth: int
     key: Hashable  # Equal for the copies of a node in other chains.
     part: str | None = None
@@ -42,7 +42,7 @@ class Step(Struct, eq=False, kw_only=True, gc=False):
     purpose: str = "main"
     reply: Node | None = None  # What it answered, as stored.
     attempts: list[Attempt] = []
-    previous: "Step | None" = None  # The call whose context this one goes on from.
+    previous: Step | None = None  # The call whose context this one goes on from.
     summaries: Hashable = None  # Stands for the compaction summaries in its context.
     undone: bool = False
 

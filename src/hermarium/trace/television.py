@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+lazy import httpx2
+
 from hermarium.errors import NotFound
 from hermarium.vault import Scope
 
@@ -28,7 +30,7 @@ def token(scope: Scope) -> str:
     path = Path(os.environ.get("TV_TOKEN") or _DEFAULT_TOKEN).expanduser()
     try:
         return path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise NotFound(f"Television's token can't be read from {path}.") from None
 
 
@@ -38,14 +40,12 @@ def share_link(scope: Scope) -> str:
 
 def asset(scope: Scope, path: str) -> Asset | None:
     """None if Television doesn't answer with it."""
-    import httpx2
-
     _require(scope)
     if any(step in ("", ".", "..") or "\\" in step for step in path.split("/")):
         return None
     try:
         response = httpx2.get(f"{_base()}/{quote(path)}", timeout=_PATIENCE, trust_env=False)
-    except (httpx2.HTTPError, httpx2.InvalidURL):
+    except httpx2.HTTPError, httpx2.InvalidURL:
         return None
     media_type = response.headers.get("content-type", "application/octet-stream")
     return Asset(response.content, media_type) if response.status_code == 200 else None

@@ -6,6 +6,9 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
+lazy from genai_prices import Usage as Probe
+lazy from genai_prices import calc_price
+lazy from genai_prices.data_snapshot import get_snapshot
 
 from hermarium.days import day_of
 from hermarium.model import Usage
@@ -55,8 +58,6 @@ def tokens_in(usage: Usage) -> int:
 @cache
 def tier_starts() -> list[int]:
     """Every context size above which some model costs more."""
-    from genai_prices.data_snapshot import get_snapshot
-
     models = (model for provider in get_snapshot().providers for model in provider.models)
     dated = (each for model in models for each in (model.prices if isinstance(model.prices, list) else [model]))
     rates = (rate for each in dated for rate in _rates_of(each.prices).values())
@@ -88,9 +89,6 @@ def _rate_at(rate: Any, size: float) -> float:
 
 @lru_cache(maxsize=8192)
 def _listing(model: str, provider: str, on: date) -> _Listing | None:
-    from genai_prices import Usage as Probe  # Slow to import. It stays offline unless asked to update.
-    from genai_prices import calc_price
-
     noon = datetime.combine(on, time(12), UTC)
     for name, seller in ((model, provider or None), (model.rpartition("/")[2], None)):
         try:

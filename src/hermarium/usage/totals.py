@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Self, TypeVar
+from typing import Self
 
 from msgspec import Struct
 
 from hermarium.model import Usage
-
-K = TypeVar("K")
 
 
 class Totals(Struct, gc=False):
@@ -62,11 +60,11 @@ def summed(parts: Iterable[Totals]) -> Totals:
     return total
 
 
-def each_summed(groups: Mapping[K, list[Totals]]) -> dict[K, Totals]:
+def each_summed[K](groups: Mapping[K, list[Totals]]) -> dict[K, Totals]:
     return {key: summed(parts) for key, parts in groups.items()}
 
 
-def merged(tables: Iterable[Mapping[K, Totals]]) -> dict[K, Totals]:
+def merged[K](tables: Iterable[Mapping[K, Totals]]) -> dict[K, Totals]:
     groups = defaultdict[K, list[Totals]](list)
     for table in tables:
         for key, totals in table.items():
@@ -93,5 +91,5 @@ def expense(totals: Totals) -> tuple[float, int]:
     return totals.cost or 0, totals.tokens
 
 
-def dearest_first(table: Mapping[K, Totals]) -> dict[K, Totals]:
+def dearest_first[K](table: Mapping[K, Totals]) -> dict[K, Totals]:
     return dict(sorted(table.items(), key=lambda item: expense(item[1]), reverse=True))

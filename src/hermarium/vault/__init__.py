@@ -13,10 +13,13 @@ from hermarium.errors import HermariumError, VaultError
 from hermarium.settings import Settings, data_folder, machine_id
 from hermarium.settings.loading import load_settings
 from hermarium.vault.backends import Backend
+from hermarium.vault.backends.sqlite import SQLite
 from hermarium.vault.scope import OWNER, Scope, View
 from hermarium.vault.storage.blobs import Blobs, FolderBlobs
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.upkeep.upgrade import bring_up_to_date
+lazy from hermarium.vault.backends.postgres import Postgres
+lazy from hermarium.vault.storage.s3 import S3Blobs
 
 __all__ = ["OWNER", "Scope", "Transaction", "Vault", "VaultError", "View"]
 
@@ -35,9 +38,7 @@ class Vault:
     def _backend(self) -> Backend:
         if self.settings.vault.url:
             with _needs_extra():
-                from hermarium.vault.backends.postgres import Postgres
-            return Postgres(self.settings.vault.url)
-        from hermarium.vault.backends.sqlite import SQLite
+                return Postgres(self.settings.vault.url)
 
         return SQLite(self.folder)
 
@@ -45,8 +46,7 @@ class Vault:
     def blobs(self) -> Blobs:
         if self.settings.vault.blobs:
             with _needs_extra():
-                from hermarium.vault.storage.s3 import S3Blobs
-            return S3Blobs(self.settings.vault, self.folder / "drafts")
+                return S3Blobs(self.settings.vault, self.folder / "drafts")
         return FolderBlobs(self.folder / "blobs")
 
     @cached_property

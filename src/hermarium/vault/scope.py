@@ -3,16 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Connection, Executable, FromClause, Table, literal_column, select
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
 from hermarium.vault.storage.texts import Unpacker
-
-if TYPE_CHECKING:
-    from hermarium.vault import Vault
+lazy from hermarium.vault import Vault
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Scope:
     owner: bool = False
     pusher: str | None = None  # The name of a token that may push, and read nothing.
 
-    def narrowed(self, bots: Iterable[int]) -> "Scope":
+    def narrowed(self, bots: Iterable[int]) -> Scope:
         return Scope(frozenset(bots) if self.bots is None else self.bots & frozenset(bots))
 
     def require_owner(self) -> None:
@@ -39,7 +37,7 @@ OWNER = Scope(None, owner=True)
 class View:
     """One consistent state of the vault, as a scope may see it."""
 
-    def __init__(self, vault: "Vault", scope: Scope, connection: Connection) -> None:
+    def __init__(self, vault: Vault, scope: Scope, connection: Connection) -> None:
         if scope.pusher:
             raise Forbidden("This token may push, but not read.")
         self.vault, self.scope, self._connection = vault, scope, connection

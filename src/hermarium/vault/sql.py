@@ -4,16 +4,14 @@ from collections.abc import Iterable, Iterator
 from datetime import date, tzinfo
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Integer, literal_column
 
 from hermarium import days
 
-T = TypeVar("T")
 
-
-def in_groups(values: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
+def in_groups[T](values: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
     """Both engines limit a statement's parameters."""
     remaining = iter(values)
     while group := list(islice(remaining, size)):

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 from msgspec import Struct
+lazy import apprise
 
 from hermarium import disk
 from hermarium.codec import dumps, stable_id
@@ -70,8 +71,6 @@ def _as_one(notices: list[str], base: str) -> str:
 
 
 def _send(address: str, text: str) -> Problem | None:
-    import apprise  # Slow to import.
-
     logging.getLogger("apprise").disabled = True  # Its warnings quote the address, which holds a key.
     service, name = (
         apprise.Apprise(),
@@ -88,7 +87,7 @@ def _send(address: str, text: str) -> Problem | None:
 def _load(path: Path) -> dict[str, _Recipient]:
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, _Recipient])
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return {}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
+lazy from babel.messages import mofile, pofile
 
 LOCALES = Path(__file__).with_name("locales")  # A folder for each language, and in it a catalogue for each feature.
 _SOURCE_LANGUAGE = "en"
@@ -37,7 +38,7 @@ def _locale(tag: str) -> Locale | None:
     for candidate in (tag, tag.partition("-")[0]):
         try:
             return Locale.parse(candidate, sep="-")
-        except (ValueError, UnknownLocaleError):
+        except ValueError, UnknownLocaleError:
             continue
     return None
 
@@ -46,8 +47,6 @@ def _locale(tag: str) -> Locale | None:
 def translations(language: str) -> gettext.NullTranslations:
     merged = gettext.NullTranslations()
     for path in sorted((LOCALES / language).glob("*.po")):
-        from babel.messages import mofile, pofile  # Slow to import, and English needs neither.
-
         compiled = io.BytesIO()
         mofile.write_mo(compiled, pofile.read_po(io.BytesIO(path.read_bytes()), locale=language))
         merged.add_fallback(gettext.GNUTranslations(io.BytesIO(compiled.getvalue())))

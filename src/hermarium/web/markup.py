@@ -3,15 +3,17 @@
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup, escape
+lazy from markdown_it import MarkdownIt
+lazy from markdown_it.token import Token
+lazy from pygments import highlight
+lazy from pygments.formatters.html import HtmlFormatter
+lazy from pygments.lexers import get_lexer_by_name
+lazy from pygments.util import ClassNotFound
 
 from hermarium.codec import dumps, json_object
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
 _LONGEST = 100_000  # Characters. Longer text is shown as it was typed.
 _LONGEST_HIGHLIGHTED = 10_000
@@ -67,9 +69,7 @@ def _rendered(text: str) -> Markup:
 
 
 @cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt  # The first page that a user sees has no Markdown.
-
+def _parser() -> MarkdownIt:
     parser = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
     # A reference definition would vanish from the text.
     parser.disable("reference")
@@ -83,11 +83,11 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
-def _link(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+def _link(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     return f'<a href="{escape(tokens[index].attrs["href"])}" {_OUTWARD}>'
 
 
-def _image(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     """A link, since fetching the picture would tell its host that the message was read."""
     address, label = tokens[index].attrs["src"], tokens[index].content
     if tokens[index].level:  # It may be inside a link already.
@@ -95,7 +95,7 @@ def _image(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> st
     return f'<a class="picture" href="{escape(address)}" {_OUTWARD}>{escape(label or address)}</a>'
 
 
-def _text(_renderer: Any, tokens: Sequence["Token"], index: int, *_: Any) -> str:
+def _text(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     return str((escape if tokens[index].level else _linked)(tokens[index].content))
 
 
@@ -111,7 +111,7 @@ def _linked(text: str) -> Markup:
     return Markup().join(escape(piece) + link for piece, link in zip(_ADDRESS.split(text), [*links, ""], strict=True))
 
 
-def _block(renderer: Any, tokens: Sequence["Token"], index: int, *rest: Any) -> str:
+def _block(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
     token = tokens[index]
     token.attrs["dir"] = "auto"
     if alignment := token.attrs.pop("style", None):  # The content policy allows no style attribute.
@@ -120,17 +120,12 @@ def _block(renderer: Any, tokens: Sequence["Token"], index: int, *rest: Any) -> 
 
 
 def _highlighted(code: str, language: str, _attributes: str) -> str:
-    from pygments import highlight
-
     lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_HIGHLIGHTED else None
     return highlight(code, lexer, _formatter()) if lexer else ""
 
 
 @lru_cache(maxsize=128)
 def _lexer(language: str) -> Any:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
     try:
         return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
@@ -139,6 +134,4 @@ def _lexer(language: str) -> Any:
 
 @cache
 def _formatter() -> Any:
-    from pygments.formatters.html import HtmlFormatter
-
     return HtmlFormatter(nowrap=True, classprefix="code-")

@@ -2,10 +2,15 @@
 
 import socket
 
+lazy import uvicorn
+
 from hermarium.errors import HermariumError
 from hermarium.sync.enrichment.background import Enricher
 from hermarium.sync.follow import Follower
 from hermarium.vault import Vault
+lazy from hermarium.remote.follow import push_in_background
+lazy from hermarium.watch.notifier import Notifier
+lazy from hermarium.web.app import create_app
 
 _REMEDY = "Try another --port. If the service is running there, `hermarium service status` prints its link."
 
@@ -22,11 +27,6 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(vault: Vault, listener: socket.socket) -> None:
-    import uvicorn
-
-    from hermarium.watch.notifier import Notifier
-    from hermarium.web.app import create_app
-
     follower = Follower(vault)
     app = create_app(vault, follower)
     notifier = Notifier(vault, follower)
@@ -34,8 +34,6 @@ def run(vault: Vault, listener: socket.socket) -> None:
     for worker in (follower, notifier, enricher):
         worker.start()
     if vault.settings.push.url:
-        from hermarium.remote.follow import push_in_background
-
         push_in_background(vault)
     # No access log: it would keep sign-in links and searches.
     config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=1)

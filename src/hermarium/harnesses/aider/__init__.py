@@ -91,7 +91,7 @@ class Aider(FileSource):
         try:  # Decoded as a stream, since the last character may be half written.
             decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
             history = decoder.decode(path.read_bytes())
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             raise SourceError(
                 f"is not {encoding} text. Set `sources.aider.encoding` as Aider's --encoding is."
             ) from None

@@ -26,7 +26,7 @@ class RecordKeys(Struct):
     roles: dict[str, str]  # From the harness's names to `user` and `assistant`.
 
     @classmethod
-    def of(cls, described: GenericSource) -> "RecordKeys":
+    def of(cls, described: GenericSource) -> RecordKeys:
         chosen = {what: getattr(described, f"{what}_key") for what in _USUAL_KEYS}
         roles = {role.casefold(): "assistant" for role in described.bot_roles}
         roles |= {role.casefold(): "user" for role in described.human_roles}

@@ -16,6 +16,7 @@ from hermarium.harnesses.hermes.store import Store
 from hermarium.plugin import spool
 from hermarium.plugin.host import NAME, POINTER
 from hermarium.settings.loading import read_yaml
+lazy from hermarium.harnesses.hermes.config_edit import edit_config
 
 
 def folder_in(home: Path) -> Path:
@@ -24,8 +25,6 @@ def folder_in(home: Path) -> Path:
 
 
 def install(home: Path, data_folder: Path, allow_dirs: Sequence[Path]) -> None:
-    from hermarium.harnesses.hermes.config_edit import edit_config
-
     enable = partial(plugin_files.enable, NAME)
     edit_config(home / "config.yaml", {"plugins": enable, "trace": lambda trace: trace.update(capture=True)})
     spool.prepare(spool.folder_for(spools_in(data_folder), home))
@@ -34,8 +33,6 @@ def install(home: Path, data_folder: Path, allow_dirs: Sequence[Path]) -> None:
 
 
 def uninstall(home: Path) -> None:
-    from hermarium.harnesses.hermes.config_edit import edit_config
-
     disable = partial(plugin_files.unlist, NAME)
     edit_config(home / "config.yaml", {"plugins": disable, "trace": lambda trace: trace.pop("capture", None)})
     if folder_in(home).exists():
@@ -76,7 +73,7 @@ def _has_routes(home: Path, _stamp: str) -> bool:
     try:
         with closing(Store(home / "state.db")) as store:
             return any(store.routes(home / "sessions" / "sessions.json"))
-    except (SourceError, OSError):
+    except SourceError, OSError:
         return False  # Sync reports it.
 
 

@@ -32,7 +32,7 @@ def edit_config(path: Path, changes: dict[str, Change]) -> None:
             if _apply(expected, name, change, dict):
                 text = _with_change(text, name, change, newline)
         sound = (YAML(typ="safe").load(text) or {}) == expected
-    except (YAMLError, UnicodeError):
+    except YAMLError, UnicodeError:
         sound = False
     if not sound:
         sections = " and ".join(f"`{name}`" for name in changes)

@@ -53,5 +53,5 @@ def _in_words(error: Record) -> str:
 def _object_in(path: Path) -> Record:
     try:
         return json_object(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}

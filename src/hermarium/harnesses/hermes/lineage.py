@@ -42,7 +42,7 @@ class Head(Struct, gc=False):
     origin: Origin | None
 
     @classmethod
-    def of(cls, record: Mapping[str, Any], digest: int) -> "Head":
+    def of(cls, record: Mapping[str, Any], digest: int) -> Head:
         get = record.get
         parent, config = get("parent_session_id"), json_object(get("model_config"))
         # A continuation inherits markers, so one counts only if it names the parent. Pruning clears the parent.

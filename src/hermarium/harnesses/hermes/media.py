@@ -51,7 +51,7 @@ class Media:
         try:
             real = Path(path).expanduser().resolve()
             return not self._places.is_in_a_data_folder(real) and (vouched or self._places.is_allowed(real))
-        except (OSError, ValueError, RuntimeError):
+        except OSError, ValueError, RuntimeError:
             return False
 
     def locate(self, attachment: Attachment, at: float, *, sent_again: bool) -> Path | str:

@@ -94,7 +94,7 @@ def _skill_folders(folder: Path, foreign: set[str]) -> Iterator[Path]:
     try:
         with os.scandir(folder) as found:
             inner = sorted(each.name for each in found if each.is_dir(follow_symlinks=False) and each.name[0] != ".")
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     for name in inner:
         if not os.path.isfile(f"{folder}/{name}/{SKILL}"):  # noqa: PTH113

@@ -158,7 +158,7 @@ def text_of_parts(content: str) -> str:
 def tool_calls_in(column: Any) -> list[ToolCall]:
     try:
         calls = loads(column)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return [ToolCall("", "unreadable", str(column))]
     found = []
     for call in calls if isinstance(calls, list) else [calls]:
@@ -175,7 +175,7 @@ def tool_calls_in(column: Any) -> list[ToolCall]:
 def has_failed(result: str) -> bool:
     try:
         outcome = _decode_outcome(result.partition(_LOOP_WARNING)[0])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return result.startswith("Error")
     return bool(outcome.error or outcome.exit_code or outcome.success is False)
 

@@ -156,5 +156,5 @@ class SpoolReader:
         try:
             at, _, text = (self.folder / name).read_text(encoding="ascii").strip().partition(" ")
             return Mark(float(at), text)
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None

@@ -31,7 +31,7 @@ class RowCounts(NamedTuple):
         return " ".join(map(repr, self))
 
     @classmethod
-    def parse(cls, text: str) -> "RowCounts":
+    def parse(cls, text: str) -> RowCounts:
         *numbers, last_at = text.split()
         rows, last_id, active, times = map(int, numbers)
         return cls(rows, last_id, active, times, float(last_at))

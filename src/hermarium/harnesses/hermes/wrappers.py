@@ -136,7 +136,7 @@ class Unwrapper:
         path = found.groupdict().get("path")
         return path is None or self._local or cache_path(path) is not None
 
-    def _take_leading(self, table: str, text: str, start: int, draft: "_Draft") -> int:
+    def _take_leading(self, table: str, text: str, start: int, draft: _Draft) -> int:
         for _ in range(_MOST_WRAPPERS):
             if not (found := self._first(table, text, start)):
                 break
@@ -144,7 +144,7 @@ class Unwrapper:
             start = found[1].end()
         return start
 
-    def _take_documents(self, text: str, draft: "_Draft") -> str:
+    def _take_documents(self, text: str, draft: _Draft) -> str:
         """Nothing marks where an inlined document ends, but the file can tell. In doubt, all is kept."""
         while draft.files and (heading := added_text.INLINED.match(text)):
             body = text[heading.end() :]
@@ -161,7 +161,7 @@ class Unwrapper:
             draft.added.append(heading[0] + document)
         return text
 
-    def _take_references(self, text: str, draft: "_Draft") -> str:
+    def _take_references(self, text: str, draft: _Draft) -> str:
         if "@" not in text or not (footer := added_text.REFERENCES.search(text)):
             return text
         words = text[: footer.start()]
@@ -171,7 +171,7 @@ class Unwrapper:
             draft.attach(path if path.startswith("~") else str(PurePath(self._cwd or "", path)), vouched=True)
         return words
 
-    def _take_trailing(self, text: str, draft: "_Draft") -> str:
+    def _take_trailing(self, text: str, draft: _Draft) -> str:
         for wrapper in self._tables["inside"].rows:
             for found in filter(self._may_name, wrapper.pattern.finditer(text)):
                 draft.take(wrapper, found, vouched=False)

@@ -24,7 +24,7 @@ class StoryTurn(Struct, forbid_unknown_fields=True):
     sends: str | None = None  # The name of a file that comes with the message,
     returns: str | None = None  # and of one that comes with the reply.
     remembers: list[tuple[str, dict[str, Any]]] = []  # Calls of `memory` or `skill_manage`.
-    delegates: "Story | None" = None
+    delegates: Story | None = None
     then: Literal["undo", "compress", "rotate", "branch"] | None = None
     summary: str = ""
 

@@ -7,6 +7,7 @@ from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.unindexed import texts_to_embed, unembedded_messages
 from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.enrichment import add_embeddings
+lazy from hermarium.embedder import embed
 
 _A_REQUEST = 32
 
@@ -21,7 +22,6 @@ def embed_messages(
     settings = vault.settings.embeddings
     if not settings.base_url:
         return
-    from hermarium.embedder import embed  # Slow to import.
 
     model = settings.model or ""
     with vault.read(OWNER) as view:

@@ -67,7 +67,7 @@ class Postgres(Backend):
     def __init__(self, url: str) -> None:
         try:
             address = make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             address = None
         if address is None or not address.drivername.startswith("postgres"):
             raise HermariumError("`vault.url` must look like postgresql://user:password@host:5432/database")
@@ -130,7 +130,10 @@ class Postgres(Backend):
         with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
             for chunk_id, folded in folded_texts:
                 numbered = map(
-                    operator.add, _spread(_lexemes(words_of(folded))), chain(_POSITIONS, repeat(_POSITIONS[-1]))
+                    operator.add,
+                    _spread(_lexemes(words_of(folded))),
+                    chain(_POSITIONS, repeat(_POSITIONS[-1])),
+                    strict=False,
                 )
                 copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
         # Until they are merged in, every look-up of a word reads all of the new entries.

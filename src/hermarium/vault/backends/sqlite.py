@@ -19,6 +19,13 @@ FILE_NAME = "vault.db"
 _PATIENCE_MS = 120_000
 _ROWS_A_STATEMENT = 500
 _VAULT_TO_LOG = 12
+_PRAGMAS: dict[str, int | str] = {
+    "journal_mode": "wal",
+    "synchronous": "full",
+    "cache_size": -12_000,
+    "journal_size_limit": 1 << 22,
+    "temp_store": "memory",
+}
 
 
 class SQLite(Backend):
@@ -40,8 +47,7 @@ class SQLite(Backend):
     def _connect(self) -> DriverConnection:
         connection = apsw.Connection(str(self._path))
         connection.set_busy_timeout(_PATIENCE_MS)
-        pragmas = {"journal_mode": "wal", "synchronous": "full", "cache_size": -12_000}
-        for name, value in (pragmas | {"journal_size_limit": 1 << 22, "temp_store": "memory"}).items():
+        for name, value in _PRAGMAS.items():
             connection.pragma(name, value)
         return DriverConnection(connection)
 

@@ -78,7 +78,7 @@ def _readable(text: str) -> str:
         return _unescaped(text) if "\\u" in text and '{"' in text else text
     try:
         return _flattened(loads(text))
-    except (ValueError, RecursionError):  # Cut short, or followed by text.
+    except ValueError, RecursionError:  # Cut short, or followed by text.
         return _unescaped(text)
 
 

@@ -4,8 +4,8 @@ Long texts that arrive together are compressed together, in blocks. Neighbours s
 takes half the space of compressing each alone.
 """
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
+from compression import zstd
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -16,11 +16,6 @@ from hermarium.errors import DamagedText
 from hermarium.vault.schema import blocks, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _INLINE, _REFERENCE = b"\0", b"\1"
 _LONGEST_INLINE = 200

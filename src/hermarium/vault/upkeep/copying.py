@@ -32,7 +32,7 @@ def copy_blobs(vault: Vault, copy: Vault, *, named_in: Vault) -> tuple[int, list
     for sha256, name in named:
         try:
             copy.blobs.put(vault.blobs.read(sha256), expected=sha256)
-        except (BlobLost, BadRequest):
+        except BlobLost, BadRequest:
             lost.append(name)
     return len(named) - len(lost), lost
 

@@ -4,6 +4,8 @@ import uuid
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, inspect, select
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
@@ -41,9 +43,6 @@ def _create(backend: Backend, connection: Connection) -> None:
 
 
 def _migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parents[1] / "migrations").replace("%", "%%"))
     command.upgrade(config, "head")

@@ -5,6 +5,8 @@ import socket
 
 from fastapi import APIRouter
 from starlette.responses import Response
+lazy import psutil
+lazy import segno
 
 from hermarium.ops.sign_in import CODE_MINUTES
 from hermarium.web.context import Caller
@@ -17,8 +19,6 @@ _EVERYWHERE = ("0.0.0.0", "::")
 
 @router.get("/phone")
 def phone(caller: Caller) -> Response:
-    import segno
-
     code = caller.request.app.state.sign_in.codes.issue(caller.request.state.identity)
     codes = {
         address: segno.make_qr(f"{address}/?code={code}").svg_data_uri(scale=6, light="white")
@@ -39,8 +39,6 @@ def _addresses(caller: Caller) -> list[str]:
 
 
 def _own_addresses() -> list[str]:
-    import psutil
-
     links = [address for addresses in psutil.net_if_addrs().values() for address in addresses]
     return [each.address for each in links if each.family == socket.AF_INET]
 

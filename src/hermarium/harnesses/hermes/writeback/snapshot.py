@@ -29,7 +29,7 @@ class Snapshot(Struct, kw_only=True):
     def ids(self) -> list[str]:
         return [session["id"] for session in self.sessions]
 
-    def only(self, ids: Collection[str]) -> "Snapshot":
+    def only(self, ids: Collection[str]) -> Snapshot:
         sessions = [each for each in self.sessions if each["id"] in ids]
         hashes = set(_prompt_hashes(sessions))
         return replace(
@@ -40,7 +40,7 @@ class Snapshot(Struct, kw_only=True):
             prompts=[row for row in self.prompts if row["hash"] in hashes],
         )
 
-    def withholding(self, ids: Collection[str]) -> "Snapshot":
+    def withholding(self, ids: Collection[str]) -> Snapshot:
         rest, hidden = self.only(set(self.ids).difference(ids)), self.only(ids)
         stubs = [{name: each[name] for name in ("id", "started_at", "archived")} for each in hidden.sessions]
         return replace(rest, sessions=rest.sessions + stubs, withheld=hidden.ids)
