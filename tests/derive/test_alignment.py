@@ -22,6 +22,8 @@ RULES = {
     "a head must be written with its summary": "a@10 A@12 b@60 B@62 a@110 A@112 SUM@170 a@170.001=4 A@170.002=5",
     "a tail may begin with a reworded row": f"{TALK} SUM@120 X@120.001 c@120.002=4 C@120.003=5",
     "two rows pieced together are no tail": "a@10 CALL@12 A@14 b@60 B@62 SUM@170 a@170.001 A@170.002",
+    "stock phrases from the middle are no tail": "a@10 A@12 a@60 A@62 b@90 B@92 SUM@170 a@170.001 A@170.002",
+    "a prompt long after the summary is new": "a@10 A@12 b@60 SUM@120 b@210 B@212",
     "a prompt with another reply was retried": f"{TALK} SUM@170 b@170.001=2 B@170.002=3 c@170.003 X@170.004",
     "rows that go back to their own times are replayed": f"{TALK} b@60=2 B@62=3 c@110=4 C@112=5",
     "a quick run to the end of the context is replayed": f"{TALK} b@120=2 B@120.001=3 c@120.002=4 C@120.003=5",

@@ -180,3 +180,31 @@ def test_a_part_that_fails_is_reported_although_calls_are_still_captured(hermes,
     host.call(chat, {"model": "any", "messages": []})
     assert "AttributeError in _received" in hermarium.json("capture", "status", status=1)[0]["trouble"]
     assert "fails on this Hermes" in hermarium.run("doctor", status=1).stdout
+
+
+@pytest.mark.parametrize("older_rule", ["pairs anything", "pairs nothing"])
+def test_a_rebuild_mends_what_an_older_rule_paired_wrongly(hermes, host, chat, hermarium, older_rule):
+    host.gateway.receive(hermes.now + 2, "Hello")
+    host.gateway.receive(hermes.now + 3, "/status")
+    hermes.row(chat, "user", "Hello")
+
+    def twin(_merge, _seen, _files, stored):
+        return stored[0] if older_rule == "pairs anything" else None
+
+    with mock.patch("hermarium.sync.capture.chats.ChatMerge._twin", twin):
+        assert len(said(hermarium, chat)) == (1 if older_rule == "pairs anything" else 3)
+    shutil.rmtree(hermarium.folder / "spool")
+    hermarium.run("check", "--rebuild")
+    assert said(hermarium, chat) == [("human", "Hello"), ("human", "/status")]
+
+
+@ORDERS
+def test_the_event_of_a_forgotten_message_goes_with_it(hermes, host, chat, hermarium, captured_first):
+    host.gateway.receive(hermes.now + 2, "The code is walrus")
+    if captured_first:
+        hermarium.run("sync")
+    hermes.row(chat, "user", "The code is walrus")
+    hermarium.run("forget", "--message", hermarium.json("show", chat)["messages"][0]["id"], "--confirm")
+    hermarium.run("check", "--rebuild")
+    assert said(hermarium, chat) == []
+    assert b"walrus" not in (hermarium.folder / "vault.db").read_bytes()

@@ -10,7 +10,8 @@ import itertools
 import json
 import threading
 from dataclasses import dataclass, field, replace
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from tests.support.loopback import Answer, LoopbackServer, json_answer
 
@@ -91,7 +92,7 @@ class PrefixCache:
 
     def counted(self, reply, request):
         prompt = json.dumps([request.body.get("tools"), *request.messages], sort_keys=True).removesuffix("]")
-        cached = max(len(commonprefix([prompt, earlier])) for earlier in self._prompts) // 4  # noqa: RUF071
+        cached = max(Prefix.similarity(prompt, earlier) for earlier in self._prompts) // 4
         self._prompts.append(prompt)
         return replace(reply, cached=cached, input=len(prompt) // 4 - cached)
 

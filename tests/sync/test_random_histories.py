@@ -10,7 +10,7 @@ from hermarium.history.sessions import show_session
 from hermarium.ops.check import check
 from hermarium.sync import sync
 from hermarium.vault import OWNER
-from hermarium.vault.queries.kept import links_of
+from hermarium.vault.queries.kept import links_of, rows_of
 from hermarium.vault.queries.sessions import recent_sessions
 
 SEEDS = int(os.environ.get("TEST_SEEDS", 30))
@@ -27,6 +27,7 @@ class Said:
     result: str | None = None
     rows: set = field(default_factory=set)  # The ids of the rows that hold it.
     seen_in: str | None = None  # A later session than its own, if that was pruned first.
+    seen_itself: bool = False  # A sync saw its own row, and not only a copy.
     state_when_seen: str = "kept"
     state: str = "kept"
 
@@ -131,7 +132,19 @@ class Play:
         for said in self.said:
             if rows := said.rows & present.keys():
                 said.seen_in = said.seen_in or present[min(rows)]
+                said.seen_itself |= min(said.rows) in rows
                 said.state_when_seen = said.state
+
+    def hidden(self, vault):
+        """What was said, although its own row was taken for a copy of something else."""
+        with vault.read(OWNER) as view:
+            sessions = {each.row_id: each.id for each in recent_sessions(view, background=True)}
+            rows, links = rows_of(view, sessions), links_of(view, sessions)
+        keys = {(row.session, row.number): int(row.key) for own in rows.values() for row in own}
+        message_of = {keys[row.session, row.number]: row.own[-1].message for own in links.values() for row in own}
+        first = {}
+        linked = ((said, message_of.get(min(said.rows))) for said in self.said)
+        return [said for said, message in linked if message and first.setdefault(message, said) is not said]
 
 
 def played(hermes, vault, seed):
@@ -152,6 +165,7 @@ def derived(vault):
 def test_all_that_a_sync_could_have_seen_comes_back_once_and_in_order_and_a_rebuild_agrees(hermes, vault, seed):
     play = played(hermes, vault, seed)
     step_by_step = derived(vault)
+    assert play.hidden(vault) == []
     assert check(vault, rebuild=True).faults == []
     assert derived(vault) == step_by_step
     with vault.read(OWNER) as view:

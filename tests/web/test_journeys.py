@@ -135,8 +135,8 @@ def test_the_keyboard_theme_and_folding_work(hermes, hermarium, browse):
         expect(page.get_by_role("dialog")).to_contain_text("Ir para o fim")
         page.keyboard.press("Escape")
         page.keyboard.press("t")
-        with page.expect_navigation():
-            page.keyboard.press("]")
+        page.keyboard.press("]")
+        page.wait_for_url("**/2026-06-27")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
         page.keyboard.press("j")
         expect(page.locator(":focus")).to_contain_text("days later")

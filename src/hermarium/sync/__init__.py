@@ -113,6 +113,8 @@ def sync(
             _take_turns(each.importer.run(counter) for each in passes)
             if others := underived - {each.state.bot_id for each in passes}:
                 _derive(vault, others, writer, counter, report)
+        if underived:
+            _pair_again(vault)
         if spools_in(vault.folder).exists():
             _drain_spools(vault, before, passes, report, ripe_only)
         for each in passes:
@@ -129,12 +131,13 @@ def derive_pending(vault: Vault, progress: ShowProgress = lambda done, total: No
     report = SyncReport()
     with closing(WriterThread()) as writer, bulk_work():
         _derive(vault, {bot.id for bot in bots_to_derive(vault)}, writer, Progress(progress), report)
+    _pair_again(vault)
     return report
 
 
 def _needs_deriving(vault: Vault, bot: Any) -> bool:
     wanted = version_for(vault, bot)
-    return wanted is not None and (bot.stale or bot.derived_with != wanted[0])
+    return wanted is not None and (bot.stale or bot.unpaired or bot.derived_with != wanted[0])
 
 
 def _derive(vault: Vault, bot_ids: set[int], writer: WriterThread, progress: Progress, report: SyncReport) -> None:
@@ -148,6 +151,12 @@ def _derive(vault: Vault, bot_ids: set[int], writer: WriterThread, progress: Pro
     for deriver in derivers:
         _count(deriver, set(), report)
         report.errors += deriver.problems
+
+
+def _pair_again(vault: Vault) -> None:
+    for bot in bots_to_derive(vault):
+        if bot.unpaired:
+            Drain(vault, bot.id, SpoolReader(vault.folder, Path(bot.home))).pair_again()
 
 
 def _files_source(vault: Vault, bot: Any) -> Source | None:

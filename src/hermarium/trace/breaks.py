@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import Literal
 
 from msgspec import Struct
+lazy from rapidfuzz.distance import Prefix
 
 from hermarium.model import Usage
 from hermarium.trace.blocks import Block, Item, item_of
@@ -129,7 +129,7 @@ def small_diff(old: str, new: str) -> list[str]:
     # They are in step again at the first line that both have.
     later = {line: n for n, line in reversed(list(enumerate(now))) if line.strip()}
     removed, added = next(((n, later[line]) for n, line in enumerate(was) if line in later), (len(was), len(now)))
-    start = max(len(commonprefix([was[0], now[0]])) - _LEAD, 0) if removed and added else 0  # noqa: RUF071
+    start = max(Prefix.similarity(was[0], now[0]) - _LEAD, 0) if removed and added else 0
     return [
         sign + _cut(line, 0 if number or sign == " " else start)
         for sign, lines in ((" ", context), ("-", was[:removed]), ("+", now[:added]))

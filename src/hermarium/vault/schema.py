@@ -99,6 +99,7 @@ bots = _table(
     *_required(Text, "alias", "machine", "machine_name", "harness", "profile", "home"),
     *_optional(Text, "model", "provider", "name", "avatar", "options"),
     Column("derived_with", Text),  # The versions and options that its messages were derived with.
+    _flag("unpaired"),  # Its chat events have yet to be set beside the messages of a new derivation.
     *_optional(Text, "stamp", "home_stamp", "memo", "audited"),  # Where sync stands with the source.
     *_required(Whole, "seq"),
 )
@@ -290,6 +291,19 @@ parts = _table(
     Column("parent", Text),
     Column("text", Packed),
     sqlite_with_rowid=False,
+)
+
+# What the capture plugin saw a gateway receive or deliver. `message` is derived: the message that stands for it.
+chat_events = _table(
+    "chat_events",
+    "kept",
+    _key("bot_id"),
+    _key("uid", Text),
+    *_required(Double, "at"),
+    *_required(Text, "message"),
+    Column("record", Packed),
+    Index("chat_events_by_message", "message"),
+    Index("chat_events_by_time", "bot_id", "at"),
 )
 
 cron_jobs = _table(

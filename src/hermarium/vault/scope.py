@@ -59,6 +59,7 @@ class View:
         self.old_ids = self._visible(schema.old_ids)
         self.calls = self._visible(schema.calls)
         self.parts = self._visible(schema.parts)
+        self.chat_events = self._visible(schema.chat_events)
         self.cron_jobs = self._visible(schema.cron_jobs)
         self.cron_runs = self._visible(schema.cron_runs)
         self.health = self._visible(schema.health)

@@ -1,11 +1,12 @@
 """Finds the two copied parts of a compaction: the head before its summary, and the tail after it."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hermarium.derive.alignment.matching import Item, match_next, width_at
-from hermarium.derive.alignment.runs import DISTINCT_BEYOND_CHANCE, Run, Step, follow
+from hermarium.derive.alignment.runs import DISTINCT_BEYOND_CHANCE, LONG_PAUSE, Run, Step, follow
 from hermarium.derive.alignment.upcoming import BURST, Upcoming
 
 _LONGEST_LOOSE_HEAD = 8
@@ -68,9 +69,9 @@ def _likeliest_run(upcoming: Upcoming, offset: int, context: Sequence[Item], fir
             run = follow(upcoming, offset, context, place, written_at)
             if not run.reaches_end_of(context) and len(run.steps) < DISTINCT_BEYOND_CHANCE:
                 run.keep_sure()
-                if _is_chance(upcoming, offset, run):
+                if _is_chance(upcoming, offset, run) or _is_stock_phrase(context, run):
                     continue
-            runs += [run] if run.steps and not _is_pieced_together(run) else []
+            runs += [run] if run.steps and not (_is_pieced_together(run) or _came_late(upcoming, offset, run)) else []
     quickest = min((run.slowest for run in runs), default=0.0)
 
     def likelihood(run: Run) -> tuple[int, ...]:
@@ -95,3 +96,16 @@ def _is_pieced_together(run: Run) -> bool:
     """Two rows with new times, such as "ok" and "Done.", that match only if what stood between them is passed over."""
     copied = sum(len(step.originals) for step in run.steps)
     return len(run.steps) == 2 and not run.same_times and run.end - run.start > copied
+
+
+def _is_stock_phrase(context: Sequence[Item], run: Run) -> bool:
+    """A short run from the middle of a context, with new times, of words that the context has more than once."""
+    if len(run.steps) > 2 or run.same_times:
+        return False
+    said = Counter(item.signature for item in context)
+    return all(said[item.signature] > 1 for step in run.steps for item in step.originals)
+
+
+def _came_late(upcoming: Upcoming, offset: int, run: Run) -> bool:
+    """A lone row with a time of its own, long after the summary, was typed and not copied."""
+    return len(run.steps) == 1 and not run.sure and upcoming[offset].at - upcoming[offset - 1].at > LONG_PAUSE

@@ -51,7 +51,7 @@ def caption_in(text: str, documents: Iterable[str]) -> str:
     """A message as a gateway received it, without the text of a document that its adapter put first."""
     heading, _, rest = text.partition("]:\n")
     for document in map(str.rstrip, documents) if heading.startswith("[Content of ") else ():
-        if rest.startswith(document):
+        if document and rest.startswith(document):
             return rest[len(document) :].strip()
     return text
 

@@ -1,15 +1,16 @@
 """Sets what the gateway received and delivered beside the stored rows, so that each message is there once.
 
 A message that Hermes stored too gives its files to the stored one. Any other is written as captured, and is taken
-back if its row turns up later.
+back if its row turns up later. The events are kept either way, so that a better release can pair them again.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
-from hermarium.codec import plain, stable_id
+from hermarium.codec import dumps, loads, plain, stable_id
 from hermarium.derive.twins import DELIVERED_WITHIN, STORED_WITHIN, same_file, twin_of
 from hermarium.harnesses.hermes.media import cache_path, original_name
 from hermarium.harnesses.hermes.spool import ChatEvent, SpooledFile, SpoolReader
@@ -19,6 +20,8 @@ from hermarium.model import Batch, Chat, File, Message, Session
 from hermarium.vault import View
 from hermarium.vault.queries import captured
 from hermarium.vault.queries.sessions import StoredSession
+from hermarium.vault.storage.blobs import pieces_of
+from hermarium.vault.writing.chat_events import PairedEvent
 
 _SESSION_STARTS_WITHIN = 5.0  # Of the message that starts it.
 
@@ -27,9 +30,22 @@ class ChatMerge:
     def __init__(self, view: View, bot_id: int, spool: SpoolReader, batch: Batch) -> None:
         self._view, self._bot_id, self._spool, self._batch = view, bot_id, spool, batch
         self._files = defaultdict[str | None, list[File]](list)  # By message.
-        self.retracted: list[str] = []
+        self.events: list[PairedEvent] = []
+        self.retracted: dict[str, str] = {}  # By a captured message's id, that of its stored twin.
 
     def add(self, events: Sequence[ChatEvent]) -> None:
+        """An event may be the edit of one that is kept."""
+        self._pair([*self._kept(map(_id_of, events)), *events])
+
+    def add_again(self, uids: Iterable[str]) -> None:
+        self._pair(self._kept(uids))
+
+    def _kept(self, uids: Iterable[str]) -> list[ChatEvent]:
+        return [
+            msgspec.convert(loads(each), ChatEvent) for each in captured.event_records(self._view, self._bot_id, uids)
+        ]
+
+    def _pair(self, events: Sequence[ChatEvent]) -> None:
         chats = defaultdict[tuple[str, str], dict[str, ChatEvent]](dict)
         for event in events:
             own, id = chats[event.platform, event.chat], _id_of(event)
@@ -51,11 +67,12 @@ class ChatMerge:
                 if twin := self._twin(message, files, stored):
                     self._hand_over(files, twin)
                     if id in earlier:
-                        self.retracted.append(message.id)
+                        self.retracted[id] = twin.id
                 elif message.text or files:
                     message.session = message.session or self._session_for(event, sessions)
                     self._batch.messages.append(message)
                     self._hand_over(files, message)
+                self.events.append(PairedEvent(id, event.at, (twin or message).id, dumps(event)))
 
     def review(self, after_seq: int) -> None:
         """Take back the captured messages that stored ones, written after `after_seq`, repeat."""
@@ -69,7 +86,7 @@ class ChatMerge:
                 for message in seen:
                     if twin := self._twin(message, self._files[message.id], stored):
                         self._hand_over(self._files[message.id], twin)
-                        self.retracted.append(message.id)
+                        self.retracted[message.id] = twin.id
 
     def _twin(self, message: Message, files: Sequence[File], stored: list[Message]) -> Message | None:
         near = (each for each in stored if -DELIVERED_WITHIN <= each.at - message.at <= STORED_WITHIN)
@@ -105,9 +122,12 @@ class ChatMerge:
         return Message(id=id, role=event.role, text="", at=at, position=position, captured=True, sender=event.sender)
 
     def _words(self, event: ChatEvent) -> str:
-        shared = (self._spool.shared(file.sha256) for file in event.files if file.sha256)
-        documents = (path.read_text(encoding="utf-8", errors="replace") for path in shared if path.exists())
-        return caption_in(event.text, documents)
+        return caption_in(event.text, (self._text_of(file.sha256) for file in event.files if file.sha256))
+
+    def _text_of(self, sha256: str) -> str:
+        shared, blobs = self._spool.shared(sha256), self._view.vault.blobs
+        pieces = pieces_of(shared) if shared.exists() else blobs.read(sha256) if blobs.size(sha256) else ()
+        return b"".join(pieces).decode("utf-8", "replace")
 
     def _file(self, spooled: SpooledFile, message: Message) -> File:
         path, name, blobs = _path_of(spooled), original_name(spooled.path), self._view.vault.blobs

@@ -10,7 +10,10 @@ from hermarium.sync.capture.calls import add_calls
 from hermarium.sync.capture.chats import ChatMerge
 from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import last_change
+from hermarium.vault.queries.captured import event_ids
+from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.blobs import pieces_of
+from hermarium.vault.writing.chat_events import keep_events, note_paired, note_twins
 from hermarium.vault.writing.retraction import retract
 from hermarium.vault.writing.sync_state import SyncState
 from hermarium.vault.writing.writer import write_batch
@@ -41,6 +44,18 @@ class Drain:
                 self._spool.sweep(self._used)
         except (NewerSpool, BadRequest, OSError) as error:
             self.problems.append(Problem(str(self._spool.folder), str(error)))
+
+    def pair_again(self) -> None:
+        """Set all kept chat events beside the messages of a new derivation."""
+        with self._vault.read(OWNER) as view:
+            uids = event_ids(view, self._bot_id)
+        for group in in_groups(uids):
+            batch = Batch()
+            with self._vault.read(OWNER) as view:
+                (chats := ChatMerge(view, self._bot_id, self._spool, batch)).add_again(group)
+            self._commit(batch, chats)
+        with self._vault.write() as transaction:
+            note_paired(transaction, self._bot_id)
 
     def _groups(self, pending: Sequence[Path]) -> Iterator[dict[Path, CallEvent | ChatEvent]]:
         group: dict[Path, CallEvent | ChatEvent] = {}
@@ -81,7 +96,7 @@ class Drain:
         self._spool.note_reviewed(seq)
 
     def _commit(self, batch: Batch, chats: ChatMerge) -> None:
-        if batch == Batch() and not chats.retracted:
+        if batch == Batch() and not (chats.retracted or chats.events):
             return
         batch = SyncState(self._vault, self._bot_id).without_forgotten(batch)
         for sha256 in {file.sha256 for file in batch.files if file.sha256}:
@@ -90,6 +105,8 @@ class Drain:
         with self._vault.write() as transaction:
             write_batch(transaction, self._bot_id, batch)
             retract(transaction, self._bot_id, chats.retracted)
+            keep_events(transaction, self._bot_id, chats.events)
+            note_twins(transaction, self._bot_id, chats.retracted)
         self.sessions += len(batch.sessions)
         self.messages += len(batch.messages)
         self.files += len(batch.files)

@@ -8,7 +8,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from os.path import commonprefix
+
+lazy from rapidfuzz.distance import Prefix
 
 from hermarium.bulk import bulk_work
 from hermarium.tidy.grouping.conversations import Candidate
@@ -174,5 +175,5 @@ def _is_slip(one: str, other: str) -> bool:
     short, long = sorted((one, other), key=len)
     if len(short) < 5 or not (short + long).isalpha():
         return False
-    at = len(commonprefix([short, long]))  # noqa: RUF071
+    at = Prefix.similarity(short, long)
     return at > 0 and short in (long[:at] + long[at + 1 :], long[:at] + long[at : at + 2][::-1] + long[at + 2 :])

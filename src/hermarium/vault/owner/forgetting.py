@@ -118,6 +118,7 @@ class _Eraser:
         transaction.unindex(ids)
         transaction.delete(schema.tool_calls.c.message_id, ids)
         transaction.delete(messages.c.id, ids)
+        transaction.delete(schema.chat_events.c.message, uids, schema.chat_events.c.bot_id == self._bot_id)
         staying = (session for session in self._with_descendants(owners) if session.id not in (going or ()))
         holders = [session for session in staying if self._blank_rows(session.id, uids) or session.id in owners]
         summarise(transaction, [session.id for session in holders], 0.0)

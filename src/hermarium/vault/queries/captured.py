@@ -80,3 +80,16 @@ def files_of(view: View, bot_id: int, messages: Iterable[str], loose_paths: Iter
     wanted: list[Any] = [files.c.message.in_(group) for group in in_groups(messages)]
     wanted += [files.c.message.is_(None) & files.c.path.in_(group) for group in in_groups(loose_paths)]
     return [file for each in wanted for file in records.files_where(view, files.c.bot_id == bot_id, each)]
+
+
+def event_ids(view: View, bot_id: int) -> list[str]:
+    """Oldest first."""
+    events = view.chat_events
+    return view.values(select(events.c.uid).where(events.c.bot_id == bot_id).order_by(events.c.at, events.c.uid))
+
+
+def event_records(view: View, bot_id: int, uids: Iterable[str]) -> list[str]:
+    events = view.chat_events
+    query = select(events.c.record).where(events.c.bot_id == bot_id).order_by(events.c.at)
+    found = [packed for group in in_groups(uids) for packed in view.values(query.where(events.c.uid.in_(group)))]
+    return list(map(view.unpacker(found).text, found))

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, case, func, select, true, updat
 from hermarium.model import INHERITING, Message, MessageMark, Observation, Relation, Row, RowLinks, Session
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries import kept, records
-from hermarium.vault.schema import bots, messages, rows, sessions, tool_calls
+from hermarium.vault.schema import bots, chat_events, messages, rows, sessions, tool_calls
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import Packer
 from hermarium.vault.writing.packing import message_columns
@@ -76,9 +76,9 @@ class DerivationState:
                         update(sessions).where(self._own, sessions.c.uid == bindparam("target")), related
                     )
             transaction.execute(update(sessions).where(self._own).values(stale=True, checkpoint=None))
-            transaction.execute(
-                update(bots).where(bots.c.id == self._bot_id).values(derived_with=version, options=options)
-            )
+            captured = select(chat_events.c.uid).where(chat_events.c.bot_id == self._bot_id).exists()
+            anew = {"derived_with": version, "options": options, "unpaired": captured}
+            transaction.execute(update(bots).where(bots.c.id == self._bot_id).values(anew))
 
     def stale(self) -> list[LineageMember]:
         """Newest first."""
