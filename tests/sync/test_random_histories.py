@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from hermarium import harnesses
 from hermarium.history.sessions import show_session
 from hermarium.ops.check import check
 from hermarium.sync import sync
@@ -37,7 +38,7 @@ class Play:
         self.hermes, self.vault, self.random = hermes, vault, random.Random(seed)
         self.said, self.open, self.ended, self.parents = [], [hermes.session()], [], {}
         self.keep_times = self.random.random() < 0.5
-        self.steps = []
+        self.steps, self.sources = [], harnesses.discover(vault.settings)
 
     def step(self):
         session = self.random.choice(self.open)
@@ -127,7 +128,7 @@ class Play:
             self.hermes.prune(self.ended.pop(0))
 
     def sync(self, _):
-        assert sync(self.vault).errors == []
+        assert sync(self.vault, sources=self.sources, audit=None).errors == []  # As a server does.
         present = {row["id"]: row["session_id"] for row in self.hermes.select("messages", "true")}
         for said in self.said:
             if rows := said.rows & present.keys():

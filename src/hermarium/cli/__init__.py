@@ -1,5 +1,7 @@
 """The `hermarium` command. Each family of commands is a module, loaded only when one of them runs."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -44,5 +46,6 @@ def main(context: click.Context) -> None:
 
     Example: hermarium search "warehouse lease"
     """
+    atexit.register(gc.freeze)  # Looking for garbage at the exit takes a tenth of a short command's time.
     if context.invoked_subcommand is None:
         serve.main([], standalone_mode=True)

@@ -1,7 +1,5 @@
 """Gives messages ids that follow from their rows, and never from parsed text."""
 
-from collections import Counter
-
 from hermarium.codec import stable_id, timed_id
 from hermarium.model import Row
 
@@ -15,13 +13,13 @@ class RowIds:
 
     def __init__(self, session: str, *, keys_last: bool) -> None:
         self._session, self._keys_last = session, keys_last
-        self._turns = Counter[tuple[float, str]]()
+        self._turns = dict[tuple[float, str], int]()
 
     def next(self, row: Row) -> str:
         if self._keys_last:
             return timed_id(row.at, self._session, row.key)
-        self._turns[row.at, row.role] += 1
-        return timed_id(row.at, self._session, row.role, self._turns[row.at, row.role])
+        turn = self._turns[row.at, row.role] = self._turns.get((row.at, row.role), 0) + 1
+        return timed_id(row.at, self._session, row.role, turn)
 
     def restart(self) -> None:
         """Rows have vanished, and what follows may be their rewrite."""

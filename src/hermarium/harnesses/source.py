@@ -23,6 +23,7 @@ class Listing(Struct, gc=False):
 
 class Survey(Struct, kw_only=True):
     listings: list[Listing]  # Every session, unreadable ones too: one that is left out has gone from the source.
+    whole: bool = True  # A glance lists only some sessions, and says nothing of the others.
     problems: list[Problem] = []  # With any, nothing is marked as gone, and the next sync looks again.
     events: list[Problem] = []  # Reported once, such as a store that was replaced.
     memo: str | None = None  # Handed to the next survey.
@@ -83,6 +84,10 @@ class Source(ABC):
 
     @abstractmethod
     def survey(self, memo: str | None) -> Survey: ...
+
+    def glance(self, memo: str | None) -> Survey | None:
+        """Survey only the sessions in use, if they explain what has changed since this object last looked."""
+        return None
 
     @abstractmethod
     def read(self, listing: Listing, cursor: str | None) -> Transcript:

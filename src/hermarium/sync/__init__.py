@@ -41,6 +41,7 @@ __all__ = [
     "sync",
     "sync_lock",
 ]
+_GLANCED = "glanced"  # As no source has this stamp, the next command or audit surveys it whole.
 
 
 class _Pass(Struct):
@@ -84,10 +85,10 @@ def sync(
 ) -> SyncReport:
     """`full` rereads every session, and `audit` a few. Raises Busy if the lock isn't free within `wait` seconds.
 
-    An audit of any session is made even where nothing has changed.
+    An audit of any session is made even where nothing has changed. With no audit, a glance at a source may do.
     `ripe_only` leaves in the spool the chat messages that Hermes may be about to store itself.
     """
-    report, writer = SyncReport(), WriterThread()
+    report, writer = SyncReport(), WriterThread(backlog=2)
     sources = harnesses.discover(vault.settings) if sources is None else sources
     with sync_lock(vault, wait), ExitStack() as cleanup:
         cleanup.callback(writer.close)
@@ -102,7 +103,9 @@ def sync(
             settled = bot and bot.stamp == source.safe_stamp() and bot.id not in underived and audit != "any session"
             return source not in skip and (not settled or has_captured(spool_of(vault, source), ripe_only=ripe_only))
 
-        found = identity.identify(vault, sources, list(filter(is_due, sources)), before, cleanup)
+        found = identity.identify(
+            vault, sources, list(filter(is_due, sources)), before, cleanup, glance=not (audit or full)
+        )
         passes = [begun for each in found if (begun := _begin(vault, each, writer, report))]
         for begun in passes:
             if scope := "everything" if full else audit:
@@ -111,6 +114,7 @@ def sync(
             counter = Progress(progress)
             counter.expect(sum(listing.size for each in passes for listing in each.importer.plan))
             _take_turns(each.importer.run(counter) for each in passes)
+            _take_turns(each.importer.finish(counter) for each in passes)
             if others := underived - {each.state.bot_id for each in passes}:
                 _derive(vault, others, writer, counter, report)
         if underived:
@@ -214,7 +218,7 @@ def _drain_spools(
 def _conclude(finished: _Pass, report: SyncReport) -> None:
     importer, survey = finished.importer, finished.survey
     importer.problems += importer.deriver.problems
-    stamp = None if importer.problems else finished.stamp
+    stamp = None if importer.problems else finished.stamp if survey.whole else _GLANCED
     finished.state.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
     _count(importer.deriver, importer.sessions, report)
     report.errors += [*importer.problems, *survey.events]

@@ -1,5 +1,6 @@
 """Gathers one bot's records into batches, which a second thread writes while the next is being read."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -14,20 +15,27 @@ _ROW_OVERHEAD = 300
 
 
 class WriterThread:
-    """Runs one write at a time. A failure is raised by the next call."""
+    """Runs one write at a time, in order. After a failure it runs none, and a later call raises it."""
 
-    def __init__(self) -> None:
-        self._executor = ThreadPoolExecutor(1, "vault-writer")
-        self._pending: Future[None] | None = None
+    def __init__(self, backlog: int = 1) -> None:
+        self._executor, self._backlog = ThreadPoolExecutor(1, "vault-writer"), backlog
+        self._pending = deque[Future[None]]()
 
-    def submit(self, write: Callable[[], None]) -> None:
-        self.wait()
-        self._pending = self._executor.submit(write)
+    def submit(self, write: Callable[[], None]) -> Future[None]:
+        self.wait(leaving=self._backlog - 1)
+        earlier = self._pending[-1] if self._pending else None
 
-    def wait(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending:
-            pending.result()
+        def write_next() -> None:
+            if earlier:
+                earlier.result()
+            write()
+
+        self._pending.append(self._executor.submit(write_next))
+        return self._pending[-1]
+
+    def wait(self, leaving: int = 0) -> None:
+        while len(self._pending) > leaving:
+            self._pending.popleft().result()
 
     def close(self) -> None:
         self._executor.shutdown()
@@ -36,6 +44,7 @@ class WriterThread:
 class BatchWriter:
     def __init__(self, state: SyncState, writer: WriterThread) -> None:
         self._state, self._writer, self._limit = state, writer, _FIRST_BATCH
+        self._last_write: Future[None] | None = None
         self._empty()
 
     def _empty(self) -> None:
@@ -75,10 +84,11 @@ class BatchWriter:
                 write_packed(transaction, state.bot_id, packed)
                 state.note_positions(transaction, positions)
 
-        self._writer.submit(write)
+        self._last_write = self._writer.submit(write)
         self._limit = min(self._limit * 4, _LARGEST_BATCH)
 
     def flush(self) -> None:
         """Send, and wait until all that was sent can be read back."""
         self.send()
-        self._writer.wait()
+        if self._last_write:
+            self._last_write.result()

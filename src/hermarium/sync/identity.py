@@ -40,14 +40,20 @@ def place_of_bot(bot: Any) -> tuple[str, str, str]:
 
 
 def identify(
-    vault: Vault, sources: Sequence[Source], due: Sequence[Source], bots: Sequence[Any], cleanup: ExitStack
+    vault: Vault,
+    sources: Sequence[Source],
+    due: Sequence[Source],
+    bots: Sequence[Any],
+    cleanup: ExitStack,
+    *,
+    glance: bool,
 ) -> list[Surveyed]:
     """Survey the sources that are due. If one is not what it was, survey all, since homes may have been swapped."""
     stored = {place_of_bot(bot): bot for bot in bots}
 
     def surveyed(source: Source) -> Surveyed:
         cleanup.callback(source.close)
-        return _surveyed(source, stored.get(place_of(source)))
+        return _surveyed(source, stored.get(place_of(source)), glance=glance)
 
     found = list(map(surveyed, due))
     if all(_is_unchanged(vault, each) for each in found) or not bots:
@@ -58,11 +64,13 @@ def identify(
     return _reassigned(vault, found, bots)
 
 
-def _surveyed(source: Source, bot: Any) -> Surveyed:
+def _surveyed(source: Source, bot: Any, *, glance: bool = False) -> Surveyed:
     found = Surveyed(source, source.safe_stamp(), bot)
     try:
         with source_errors():
-            found.survey = source.survey(bot.memo if bot else None)
+            # A pass that failed left no stamp, and what it failed on may be in any session.
+            glanced = source.glance(bot.memo) if glance and bot and bot.stamp and not bot.forgotten else None
+            found.survey = glanced or source.survey(bot.memo if bot else None)
     except SourceError as error:
         found.failure = str(error)
     return found

@@ -32,7 +32,7 @@ class Importer:
         self._state, self._source, self._survey = state, source, survey
         self._batches = BatchWriter(state, writer)
         self.deriver = Deriver(state, self._batches, bot, source)
-        self._stored = state.sessions()
+        self._stored = state.sessions(None if survey.whole else [listing.id for listing in survey.listings])
         self._rereads: set[str] = set()
         forgotten, before = state.forgotten("session"), state.forgotten_before()
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
@@ -82,6 +82,10 @@ class Importer:
             if self._batches.full:
                 self._batches.send()
                 yield
+        self._batches.send()
+
+    def finish(self, progress: Progress) -> Iterator[None]:
+        """It waits for what was sent, so it comes once all bots have been read."""
         yield from self.deriver.run_stale(progress)
         self.deriver.files.take_cached()
         self._batches.flush()

@@ -1,6 +1,7 @@
 """One Hermes profile as a source."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.parser import PARTS_MARK
 from hermarium.harnesses.hermes.sessions import session_of
 from hermarium.harnesses.hermes.store import NO_ROWS, RowCounts, Store
-from hermarium.harnesses.readonly import database_stamp
+from hermarium.harnesses.readonly import database_stamp, log_of
 from hermarium.harnesses.source import OVERLAP, Attachment, Listing, Source, SourceRow, Survey, Transcript
 from hermarium.harnesses.times import epoch
 from hermarium.model import Problem, RowStatus
@@ -24,6 +25,7 @@ from hermarium.plugin.file_rules import MEDIA_FOLDERS
 from hermarium.settings.loading import read_yaml
 
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
+_ROWS_IN_USE = 40  # A session with one of the last so many rows is in use.
 
 
 class _Memo(msgspec.Struct):
@@ -31,6 +33,12 @@ class _Memo(msgspec.Struct):
     config_stamp: str = ""
     model: str | None = None
     provider: str | None = None
+
+
+class _LastLook(msgspec.Struct):
+    stamp: str
+    census: tuple[int, int]
+    fingerprints: dict[str, str]
 
 
 class HermesSource(Source):
@@ -45,6 +53,8 @@ class HermesSource(Source):
         self._store: Store | None = None
         self._parsed_heads: dict[int, Head] = {}
         self._places: dict[str, Place] = {}
+        self._counts: dict[str, RowCounts] = {}
+        self._last_look: _LastLook | None = None
 
     def stamp(self) -> str:
         return f"{database_stamp(self.database)} {disk.stamp(*self._watched)}"
@@ -60,19 +70,48 @@ class HermesSource(Source):
                 survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
             noted.high_water = store.high_water()
             # A first import needs the memory more than the next survey needs the head start.
-            survey.listings = list(self._listings(store, self._parsed_heads if memo else {}))
+            look = _LastLook(self._files_stamp(), store.census(), {})
+            survey.listings = self._listings(store, self._parsed_heads if memo else {})
+            look.fingerprints, self._last_look = {each.id: each.fingerprint for each in survey.listings}, look
         survey.memo = dumps(noted)
         return survey
 
-    def _listings(self, store: Store, parsed: dict[int, Head]) -> Iterator[Listing]:
-        all_counts = store.all_counts()
-        heads = store.heads(all_counts, parsed)
+    def glance(self, memo: str | None) -> Survey | None:
+        noted, look, stamp = msgspec.json.decode(memo or "{}", type=_Memo), self._last_look, self._files_stamp()
+        if not (look and noted.high_water) or noted.config_stamp != disk.stamp(self.config):
+            return None
+        store = self._store = Store(self.database)
+        if store.census() == look.census and store.follows(noted.high_water):
+            after, noted.high_water = noted.high_water[0] - _ROWS_IN_USE, store.high_water()
+            heads = store.heads_in_use(after)
+            self._counts = {head.id: store.counts(head.id) for head in heads}
+            listings = list(map(self._listing, heads))
+            changed = {
+                each.id: each.fingerprint for each in listings if look.fingerprints.get(each.id) != each.fingerprint
+            }
+            if changed or stamp == look.stamp:
+                look.stamp = stamp
+                look.fingerprints |= changed
+                return Survey(
+                    listings=listings, whole=False, memo=dumps(noted), model=noted.model, provider=noted.provider
+                )
+        self.close()
+        return None
+
+    def _files_stamp(self) -> str:
+        return disk.stamp(self.database, log_of(self.database))
+
+    def _listings(self, store: Store, parsed: dict[int, Head]) -> list[Listing]:
+        self._counts = store.all_counts()
+        heads = store.heads(self._counts, parsed)
         self._places = Lineage(heads, store.routes(self.routes_file)).places()
-        for head in heads:
-            counts, place = all_counts.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
-            fingerprint = f"{checksum(f'{head.digest}{counts}{place}'):x}"
-            copies_from = place.parent if place.relation in ("branch", "continuation") else None
-            yield Listing(head.id, fingerprint, counts.last_at or head.started_at, counts.rows, copies_from)
+        return list(map(self._listing, heads))
+
+    def _listing(self, head: Head) -> Listing:
+        counts, place = self._counts.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
+        fingerprint = f"{checksum(f'{head.digest}{counts}{place}'):x}"
+        copies_from = place.parent if place.relation in ("branch", "continuation") else None
+        return Listing(head.id, fingerprint, counts.last_at or head.started_at, counts.rows, copies_from)
 
     def _read_model(self, memo: _Memo) -> list[Problem]:
         stamp = disk.stamp(self.config)
@@ -96,7 +135,7 @@ class HermesSource(Source):
         counts, ids = self._appended(store, listing.id, RowCounts.parse(cursor)) if cursor else (None, [])
         appended = counts is not None
         if counts is None:
-            counts = store.counts(listing.id)
+            counts = self._counts.get(listing.id, NO_ROWS)
             ids = store.row_ids(listing.id, 0, counts.last_id)
         # Once an original has left the store, a new vault can find its words only in the merged session.
         originals = originals_of(record) if session.merged else None
@@ -131,7 +170,7 @@ class HermesSource(Source):
     def close(self) -> None:
         if self._store:
             self._store.close()
-        self._store, self._places, self._media = None, {}, Media(self.home, self._allow_dirs)
+        self._store, self._counts, self._media = None, {}, Media(self.home, self._allow_dirs)
 
     def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
         return self._media.locate(attachment, at, sent_again=sent_again)
@@ -147,7 +186,7 @@ def _row_of(values: Sequence[Any], columns: Sequence[str], last_at: float) -> So
     row_id, role, raw, at, active, compacted, identity, *rest = values
     if not (type(at) is float and 0 < at < 4e9):
         at = epoch(at) or last_at
-    fields = dumps({name: value for name, value in zip(columns, rest, strict=True) if value})
+    fields = dumps(dict(compress(zip(columns, rest, strict=True), rest)))
     status: RowStatus = "live" if active else "compacted" if compacted else "undone"
     row = SourceRow(key=str(row_id), at=at, role=str(role), fields=fields, status=status, identity=identity or None)
     if raw is not None:

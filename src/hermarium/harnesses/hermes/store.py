@@ -62,6 +62,10 @@ class Store:
         leading = f"id, role, CAST(content AS BLOB), {at}, {active}, {column('compacted', '0')}, {identity}"
         self._select_rows = f"SELECT {', '.join(filter(None, [leading, quoted(self.row_columns)]))} FROM messages"
         self._select_times = f"SELECT id, {at} FROM messages"
+        described = self._database.columns("sessions")
+        self._head_columns = [name for name in described if name != "system_prompt"]
+        prompt = "octet_length(system_prompt)" if "system_prompt" in described else "0"
+        self._select_heads = f"SELECT rowid, {prompt}, {quoted(self._head_columns)} FROM sessions"
         self._counts = f"count(*), max(id), sum({active} != 0), sum(CAST({at} * 1000 AS INTEGER) % 1000003), max({at})"
 
     def schema_version(self) -> int:
@@ -84,23 +88,31 @@ class Store:
 
         `parsed` carries unchanged ones over from the last call.
         """
-        names = [name for name in self._database.columns("sessions") if name != "system_prompt"]
-        prompt = "octet_length(system_prompt)" if "system_prompt" in self._database.columns("sessions") else "0"
-        query = f"SELECT rowid, {prompt}, {quoted(names)} FROM sessions WHERE rowid > ? ORDER BY rowid LIMIT 1000"
         before, after = dict(parsed), -_LAST_ID
         parsed.clear()
-        while page := self._database.all(query, (after,)):
+        while page := self._database.all(f"{self._select_heads} WHERE rowid > ? ORDER BY rowid LIMIT 1000", (after,)):
             after = page[-1][0]
             for row in page:
                 key = hash(row)
-                parsed[key] = before.get(key) or Head.of(
-                    as_it_was(dict(zip(names, row[2:], strict=True))), checksum(repr(row[1:]))
-                )
+                parsed[key] = before.get(key) or self._head_of(row)
         heads = {head.id: head for head in parsed.values()}
         orphans = [
             Head.of({"id": key, "started_at": all_counts[key].last_at}, 0) for key in all_counts.keys() - heads.keys()
         ]
         return [*heads.values(), *orphans]
+
+    def heads_in_use(self, after: int) -> list[Head]:
+        """The sessions that have a row after this id."""
+        in_use = "SELECT session_id FROM messages WHERE id > ?"
+        return list(map(self._head_of, self._database.all(f"{self._select_heads} WHERE id IN ({in_use})", (after,))))
+
+    def _head_of(self, row: Sequence[Any]) -> Head:
+        return Head.of(as_it_was(dict(zip(self._head_columns, row[2:], strict=True))), checksum(repr(row[1:])))
+
+    def census(self) -> tuple[int, int]:
+        """It changes when a session comes or goes."""
+        [(count, last)] = self._database.all("SELECT (SELECT count(*) FROM sessions), max(rowid) FROM sessions")
+        return count, last
 
     def routes(self, mirror: Path) -> list[dict[str, Any]]:
         """Each chat's current session. A mirror caught half written is read again when it is whole."""

@@ -1,6 +1,7 @@
 """Turns records into column values. It needs no database, so it can run beside the previous write."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ Columns = dict[str, list[Any]]  # For each column, its value in every record.
 USAGE_COLUMNS = Usage.__struct_fields__
 DETAILS = ("finish_reason", "sender", "reply_to", "recall", "usage", "context")  # Stored as a list, so add at the end.
 
+_compressor = ThreadPoolExecutor(1, "compressor")  # Compressing leaves the interpreter to the other threads.
 _encode_links = msgspec.msgpack.Encoder().encode
 _details_of = attrgetter(*DETAILS)
 
@@ -117,11 +119,11 @@ class PackedBatch:
         self.files = _columns(packer, schema.files, _FILES, batch.files)
         self.parts = _columns(packer, schema.parts, _PARTS, batch.parts)
         self.calls = _columns(packer, schema.calls, _CALLS, batch.calls)
+        self.texts = _compressor.submit(in_blocks, packer.long_texts)
         self.message_marks, self.derived = batch.message_marks, msgspec.structs.replace(derived, links=[])
         self.titles = searchable_titles(batch.sessions)
         self.message_chunks = searchable_messages(batch.messages)
         self.file_names = searchable_files(batch.files)
-        self.texts = in_blocks(packer.long_texts)
 
 
 def message_columns(packer: Packer, messages: Sequence[Message]) -> tuple[Columns, Columns]:

@@ -40,11 +40,14 @@ class SyncState:
     def __init__(self, vault: Vault, bot_id: int) -> None:
         self.vault, self.bot_id = vault, bot_id
 
-    def sessions(self) -> dict[str, SessionState]:
+    def sessions(self, among: Iterable[str] | None = None) -> dict[str, SessionState]:
         sessions = schema.sessions
         query = select(sessions.c.uid, sessions.c.id, *(sessions.c[name] for name in SessionState._fields[1:]))
+        # Adding 0 keeps SQLite from going through all of the bot's sessions.
+        named = ((sessions.c.bot_id + 0 == self.bot_id) & sessions.c.uid.in_(uids) for uids in in_groups(among or ()))
+        wanted = [sessions.c.bot_id == self.bot_id] if among is None else named
         with self.vault.read(OWNER) as view:
-            return {uid: SessionState(*rest) for uid, *rest in view.all(query.where(sessions.c.bot_id == self.bot_id))}
+            return {uid: SessionState(*rest) for each in wanted for uid, *rest in view.all(query.where(each))}
 
     def forgotten(self, kind: str) -> set[str]:
         tombstones = schema.tombstones

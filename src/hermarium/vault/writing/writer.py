@@ -42,7 +42,6 @@ class _Writer:
 
     def write(self) -> None:
         transaction, packed, bot_id, sessions = self._transaction, self._packed, self._bot_id, self._sessions
-        store_texts(transaction, packed.texts)
         session_records.write(transaction, bot_id, packed.sessions, sessions, self._stored)
         totalled = {*packed.usage["session_id"], *(each.session.id for each in packed.derived.sessions)}
         session_records.retire_usage(transaction, totalled, self._stored, read=packed.sessions["uid"])
@@ -65,6 +64,7 @@ class _Writer:
         grown = {*packed.rows["session_id"], *packed.observations["session_id"]}
         session_records.mark_stale(transaction, map(sessions.__getitem__, grown))
         self._write_derived()
+        store_texts(transaction, packed.texts.result())
         summarise(transaction, self._recounted, self._since)
         transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))
 
