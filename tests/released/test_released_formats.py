@@ -60,6 +60,7 @@ def test_vault_0002_opens_whole(hermarium):
     assert hermarium.said("retried") == ["Azores", "Good choice.", "Azores", "Lovely."]
     assert (hermarium.said("secret"), hermarium.json("search", "walrus")) == (["Noted."], [])
     assert hermarium.json("trace", "traced", "--call", 1, "--request")["messages"][1]["content"] == "Hello"
+    assert [each["text"] for each in hermarium.json("show", "captured")["messages"]] == ["/status", "All is well"]
     assert "backup" in hermarium.run("jobs").stdout
     assert "The van is blue" in hermarium.run("memory").stdout
 
