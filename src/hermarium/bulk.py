@@ -1,8 +1,9 @@
-"""Tunes the interpreter for work on millions of records."""
+"""Speeds up work on millions of records."""
 
 import gc
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 
@@ -17,3 +18,17 @@ def bulk_work() -> Iterator[None]:
     finally:
         gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)
+
+
+@contextmanager
+def read_ahead[T](items: Iterator[T]) -> Iterator[Iterator[T]]:
+    """The same items, of which a second thread makes the next while this one is used. None of them may be None."""
+
+    def made() -> Iterator[T]:
+        upcoming = reader.submit(next, items, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = reader.submit(next, items, None)
+            yield item
+
+    with ThreadPoolExecutor(1, "read-ahead") as reader:
+        yield made()

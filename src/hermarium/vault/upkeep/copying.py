@@ -50,4 +50,4 @@ def copy_tables(vault: Vault, copy: Vault) -> None:
                 last = [page[-1]._mapping[column.name] for column in key]
                 page = view.all(query.where(tuple_(*key) > tuple_(*last))) if key else []
         transaction.seq = view.value(select(schema.head.c.seq))
-        rebuild_in(copy, transaction)
+        rebuild_in(transaction, view)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Table, delete, except_, func, select, true, update
 
+from hermarium.bulk import bulk_work, read_ahead
 from hermarium.errors import NotFound, VaultError
 from hermarium.vault import OWNER, Transaction, Vault, View, schema
 from hermarium.vault.index.chunks import EXTRA_TIER, first_of_tier
@@ -110,17 +111,18 @@ def _differ(view: View, one: Any, other: Any) -> bool:
 
 
 def rebuild(vault: Vault) -> None:
-    with vault.write() as transaction:
-        rebuild_in(vault, transaction)
+    with vault.write() as transaction, vault.read(OWNER) as view:
+        rebuild_in(transaction, view)
 
 
-def rebuild_in(vault: Vault, transaction: Transaction) -> None:
-    view = View(vault, OWNER, transaction.connection)
+def rebuild_in(transaction: Transaction, view: View) -> None:
+    """The view has the transaction's records on another connection, so they are read while the index is written."""
     transaction.execute(delete(chunks))
     transaction.execute(delete(activity))
-    vault.backend.create_search(transaction.connection)
-    for bot_id, session_ids, searchable, owners in _searchable(view):
-        add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
+    transaction.backend.create_search(transaction.connection)
+    with bulk_work(), read_ahead(_searchable(view)) as pages:
+        for bot_id, session_ids, searchable, owners in pages:
+            add_to_search(transaction, bot_id, session_ids, [(searchable, owners)])
     index_extra_texts_again(transaction)
     summarise(transaction, view.values(select(sessions.c.id)), 0.0)
     transaction.execute(update(bots).values(seq=transaction.seq))
