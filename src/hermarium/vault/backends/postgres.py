@@ -21,6 +21,7 @@ from sqlalchemy import (
     literal_column,
     select,
     table,
+    text,
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.engine import make_url
@@ -29,6 +30,7 @@ from sqlalchemy.exc import ArgumentError
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend, Matching
+from hermarium.vault.index.chunks import SAID_TIER, first_of_tier
 from hermarium.vault.index.words import Clauses, Term, words_of
 
 SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
@@ -37,6 +39,13 @@ _LONGEST_WORD = 500  # Characters: a lexeme must stay under 2 KB.
 _POSITIONS = [f":{position}" for position in range(1, 16_384)]
 _MOST_POSITIONS = 255
 _WORTH_COPYING = 20
+# Tool output and notices are most of the text, and rank last. A search of the rest needn't visit them.
+_FIRST_SAID = first_of_tier(SAID_TIER)
+_LOWER, _UPPER = f"id + 0 < {_FIRST_SAID}", f"id + 0 >= {_FIRST_SAID}"
+WORD_INDEXES = f"""
+    CREATE INDEX lower_words ON {SCHEMA}.search USING gin (words) WHERE {_LOWER};
+    CREATE INDEX upper_words ON {SCHEMA}.search USING gin (words) WHERE {_UPPER}
+"""
 
 # Set here, since naming this dialect in the schema would make every command import it.
 schema.stale_sessions.dialect_options["postgresql"]["where"] = schema.sessions.c.stale
@@ -51,7 +60,9 @@ def _holds(search: FromClause, parameter: str) -> ColumnElement[bool]:
 
 # Adding 0, and the offset, keep the planner from going through every chunk in the order of their ids.
 _id = (_search.c.id + literal_column("0")).label("id")
-_with_words = select(_id).where(_holds(_search, "words"), _id.between(bindparam("first"), bindparam("last"))).offset(0)
+_indexes = text(f"({_LOWER} AND :first < {_FIRST_SAID} OR {_UPPER} AND :last >= {_FIRST_SAID})")
+_wanted = _holds(_search, "words"), _id.between(bindparam("first"), bindparam("last")), _indexes
+_with_words = select(_id).where(*_wanted).offset(0)
 _WITH_WORDS, _UNORDERED = _with_words.order_by(_id.desc()).subquery("with_words"), _with_words.subquery("unordered")
 # The index has no positions, so a phrase is looked for in each chunk that has its words, until enough are found.
 _same = _search.alias()
@@ -101,7 +112,7 @@ class Postgres(Backend):
             CREATE TABLE {SCHEMA}.search (id bigint PRIMARY KEY, words tsvector NOT NULL);
             ALTER TABLE {SCHEMA}.search ALTER words SET STORAGE EXTERNAL;
             ALTER TABLE {SCHEMA}.blocks ALTER compressed SET STORAGE EXTERNAL;
-            CREATE INDEX search_by_word ON {SCHEMA}.search USING gin (words)
+            {WORD_INDEXES}
         """)
 
     def insert(
@@ -128,7 +139,7 @@ class Postgres(Backend):
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None:
         # The words are ours, not those of PostgreSQL's parser, which is slower and would part them elsewhere.
         with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
-            for chunk_id, folded in folded_texts:
+            for chunk_id, folded in sorted(folded_texts):  # So that a tier's rows share pages.
                 numbered = map(
                     operator.add,
                     _spread(_lexemes(words_of(folded))),
@@ -137,7 +148,8 @@ class Postgres(Backend):
                 )
                 copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
         # Until they are merged in, every look-up of a word reads all of the new entries.
-        _driver(connection).execute(f"SELECT gin_clean_pending_list('{SCHEMA}.search_by_word')")
+        for name in ("lower_words", "upper_words"):
+            _driver(connection).execute(f"SELECT gin_clean_pending_list('{SCHEMA}.{name}')")
 
     def matching(self, clauses: Clauses) -> Matching:
         words = {"words": _query(clauses, _all_words)}
@@ -150,7 +162,8 @@ class Postgres(Backend):
         _driver(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
 
     def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
-        held = f"SELECT FROM {SCHEMA}.search WHERE words @@ left(word, {_LONGEST_WORD})::tsquery LIMIT 1"
+        holds = f"words @@ left(word, {_LONGEST_WORD})::tsquery AND ({_LOWER} OR {_UPPER})"
+        held = f"SELECT FROM {SCHEMA}.search WHERE {holds} LIMIT 1"
         found = _driver(connection).execute(
             f"SELECT word FROM unnest(%s::text[]) word, LATERAL ({held}) held", [list(words)]
         )

@@ -11,6 +11,7 @@ from sqlalchemy.schema import CreateColumn
 from hermarium.codec import dumps
 from hermarium.vault import schema
 from hermarium.vault.schema import bots, files, messages, sessions, tombstones
+lazy from hermarium.vault.backends.postgres import WORD_INDEXES
 
 revision = "0002"
 down_revision = "0001"
@@ -29,6 +30,8 @@ def upgrade() -> None:
     for name in ("gone", "opens", "links"):
         op.drop_column("rows", name, schema=owner)
     op.drop_index("unanswered_calls", schema=owner)
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"DROP INDEX {owner}.search_by_word; {WORD_INDEXES}")
     pushed = select(*bots.c["key", "id", "machine"], literal_column("pushed"))
     connection.execute(insert(schema.senders).from_select(schema.senders.columns.keys(), pushed))
     op.drop_column("bots", "pushed", schema=owner)
