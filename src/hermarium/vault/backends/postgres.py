@@ -18,6 +18,7 @@ from sqlalchemy import (
     bindparam,
     column,
     create_engine,
+    event,
     literal_column,
     select,
     table,
@@ -49,6 +50,13 @@ WORD_INDEXES = f"""
 
 # Set here, since naming this dialect in the schema would make every command import it.
 schema.stale_sessions.dialect_options["postgresql"]["where"] = schema.sessions.c.stale
+
+
+@event.listens_for(schema.blocks, "after_create")
+def _store_uncompressed(_: Table, connection: Connection, **__: Any) -> None:
+    """Blocks are compressed already."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"ALTER TABLE {SCHEMA}.blocks ALTER compressed SET STORAGE EXTERNAL")
 
 
 _search = table("search", column("id", BigInteger), column("words"), schema=SCHEMA)
@@ -111,7 +119,6 @@ class Postgres(Backend):
             DROP TABLE IF EXISTS {SCHEMA}.search;
             CREATE TABLE {SCHEMA}.search (id bigint PRIMARY KEY, words tsvector NOT NULL);
             ALTER TABLE {SCHEMA}.search ALTER words SET STORAGE EXTERNAL;
-            ALTER TABLE {SCHEMA}.blocks ALTER compressed SET STORAGE EXTERNAL;
             {WORD_INDEXES}
         """)
 
