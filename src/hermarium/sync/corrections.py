@@ -79,7 +79,7 @@ class Corrections:
     def _retire(self, uid: str, session: str, heir: str | None) -> str | None:
         """Its id leads to its row's new message or, if the row now says nothing, to the message before it."""
         self._batches.derived.removed.append(uid)
-        self._note(uid, session)
+        self._note(self._heirs.get(uid, uid), session)  # One that only has a new id counts once.
         if heir:
             self._batches.derived.old_ids[uid] = heir
             self._files.follow(uid, heir, self._session_of.get(heir, session))

@@ -23,6 +23,8 @@ def install(home: Path, data_folder: Path) -> None:
     edit_config(home / "config.yaml", {"plugins": partial(plugin_files.enable, recall.NAME)})
     files = plugin_files.files_in(Path(recall.__file__).parent)
     plugin_files.write(_folder_in(home), files | {recall.POINTER: pointer.encode()})
+    # While it loads plugins, Hermes 0.22 goes by this list from its last launch. Its next session would lack the tool.
+    (home / "cache" / "plugin_toolset_keys.json").unlink(missing_ok=True)
 
 
 def uninstall(home: Path) -> None:
