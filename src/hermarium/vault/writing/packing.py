@@ -21,7 +21,7 @@ Columns = dict[str, list[Any]]  # For each column, its value in every record.
 USAGE_COLUMNS = Usage.__struct_fields__
 DETAILS = ("finish_reason", "sender", "reply_to", "recall", "usage", "context")  # Stored as a list, so add at the end.
 
-_compressor = ThreadPoolExecutor(1, "compressor")  # Compressing leaves the interpreter to the other threads.
+
 _encode_links = msgspec.msgpack.Encoder().encode
 _details_of = attrgetter(*DETAILS)
 
@@ -119,7 +119,9 @@ class PackedBatch:
         self.files = _columns(packer, schema.files, _FILES, batch.files)
         self.parts = _columns(packer, schema.parts, _PARTS, batch.parts)
         self.calls = _columns(packer, schema.calls, _CALLS, batch.calls)
-        self.texts = _compressor.submit(in_blocks, packer.long_texts)
+        compressor = ThreadPoolExecutor(1, "compressor")  # Compressing leaves the interpreter to the other threads.
+        self.texts = compressor.submit(in_blocks, packer.long_texts)
+        compressor.shutdown(wait=False)
         self.message_marks, self.derived = batch.message_marks, msgspec.structs.replace(derived, links=[])
         self.titles = searchable_titles(batch.sessions)
         self.message_chunks = searchable_messages(batch.messages)
