@@ -69,8 +69,8 @@ class HermesSource(Source):
                 message = "was replaced by an older or different database. The vault keeps what both held."
                 survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
             noted.high_water = store.high_water()
-            # A first import needs the memory more than the next survey needs the head start.
             look = _LastLook(self._files_stamp(), store.census(), {})
+            # A first import needs the memory more than the next survey needs the head start.
             survey.listings = self._listings(store, self._parsed_heads if memo else {})
             look.fingerprints, self._last_look = {each.id: each.fingerprint for each in survey.listings}, look
         survey.memo = dumps(noted)

@@ -35,10 +35,10 @@ def finish(
 def add_old_ids(transaction: Transaction, bot_id: int, successors: Mapping[str, str]) -> None:
     transaction.delete(old_ids.c.old, successors, old_ids.c.bot_id == bot_id)
     transaction.insert(old_ids, ("old", "bot_id", "new"), [(old, bot_id, new) for old, new in successors.items()])
-    for old, owner in {*map(tuple, transaction.lookup(chat_events.c.message, successors, chat_events.c.bot_id))}:
+    found = transaction.lookup(chat_events.c.message, successors, chat_events.c.bot_id)
+    for old in {message for message, owner in found if owner == bot_id}:
         paired = chat_events.c.bot_id == bot_id, chat_events.c.message == old
-        if owner == bot_id:
-            transaction.execute(update(chat_events).where(*paired).values(message=successors[old]))
+        transaction.execute(update(chat_events).where(*paired).values(message=successors[old]))
 
 
 def blank_rows(transaction: Transaction, forgotten: Sequence[tuple[int, RowLinks]]) -> None:

@@ -21,7 +21,6 @@ Columns = dict[str, list[Any]]  # For each column, its value in every record.
 USAGE_COLUMNS = Usage.__struct_fields__
 DETAILS = ("finish_reason", "sender", "reply_to", "recall", "usage", "context")  # Stored as a list, so add at the end.
 
-
 _encode_links = msgspec.msgpack.Encoder().encode
 _details_of = attrgetter(*DETAILS)
 

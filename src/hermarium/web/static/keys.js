@@ -1,6 +1,6 @@
 // The keyboard. A key clicks the element that names it in `data-key`, and j and k step through the page's items.
 
-import { remember } from "./place.js";
+import { focusItem, remember } from "./place.js";
 
 const SIGNS = { ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
 const shown = (selector) => [...document.querySelectorAll(selector)].filter((item) => item.offsetParent);
@@ -10,11 +10,6 @@ function items() {
   return marked.length ? marked : shown("main .card:not(.card .card, aside)");
 }
 
-function focus(item) {
-  if (item.tabIndex < 0) item.tabIndex = -1;
-  item.focus({ preventScroll: true });
-}
-
 function step(by) {
   const all = items();
   const below = document.querySelector(".top").offsetHeight;
@@ -22,7 +17,7 @@ function step(by) {
   const current = all.findLastIndex((item) => item.contains(document.activeElement) && inView(item));
   const next = current < 0 ? all.find((item) => item.getBoundingClientRect().bottom > below) : all[current + by];
   if (!next) return;
-  focus(next);
+  focusItem(next);
   next.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
   remember({ item: all.indexOf(next) });
 }
@@ -68,5 +63,5 @@ document.addEventListener("keydown", (event) => {
 // A thread's items come and go as it loads, and it finds its own place.
 if (history.state?.item !== undefined && !document.getElementById("thread")) {
   const item = items()[history.state.item];
-  if (item) focus(item);
+  if (item) focusItem(item);
 }

@@ -25,13 +25,17 @@ export function reopen(part, states) {
   });
 }
 
+export function focusItem(item) {
+  if (item.tabIndex < 0) item.tabIndex = -1;
+  item.focus({ preventScroll: true });
+}
+
 export function replaceKeepingFolds(part, fresh) {
   const item = [...part.querySelectorAll("[data-item]")].indexOf(document.activeElement);
   reopen(fresh, openFolds(part));
   part.replaceWith(fresh);
   const focused = fresh.querySelectorAll("[data-item]")[item];
-  if (focused?.tabIndex < 0) focused.tabIndex = -1;
-  focused?.focus({ preventScroll: true });
+  if (focused) focusItem(focused);
 }
 
 // The first message in view, and how far down the window it is.
