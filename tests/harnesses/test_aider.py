@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.agents import Aider
 
 IMITATION = "#### Fixed\n\n> A quote\n\n```\n# aider chat started at 2020-01-01 00:00:00\n```"
@@ -59,3 +61,22 @@ def test_half_a_reasoning_tag_waits(enable, hermarium):
     hermarium.run("sync")
     aider.write(session, "tent-ab12>\n\nHmm.\n\n</thinking-content-ab12>\n\nBecause.\n")
     assert hermarium.said(session) == ["Why?", "Because."]
+
+
+@pytest.mark.parametrize(
+    "style", [lambda line: line.replace(" ", "\xa0"), "\x1b[32m{}\x1b[0m".format], ids=["no-break spaces", "colours"]
+)
+def test_styled_markers_read_as_plain_ones(style, enable, hermarium):
+    aider = enable(Aider)
+    aider.turn(session := aider.start(), "Why is it so?", "It just is.")
+    path = aider.paths[session]
+    path.write_text(re.sub("(?m)^[#>].*", lambda line: style(line[0]), path.read_text()), encoding="utf-8")
+    assert hermarium.said(session) == ["Why is it so?", "It just is."]
+    usage = hermarium.json("usage", "--since", "2026-06-01", "--until", "2026-06-30")
+    assert {model: each["tokens"] for model, each in usage["by_model"].items()} == {"mock-1": 1050}
+
+
+def test_what_was_said_keeps_its_no_break_spaces_and_colours(enable, hermarium):
+    aider, said = enable(Aider), ["Pourquoi\xa0?", "Voici\xa0:\n\n> \x1b[31mErreur\xa0!\x1b[0m"]
+    aider.turn(session := aider.start(), *said)
+    assert hermarium.said(session) == said

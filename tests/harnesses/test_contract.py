@@ -1,6 +1,7 @@
 """What every source guarantees."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -188,6 +189,47 @@ def test_files_saved_by_an_editor_read_as_clean_ones(builder, enable, hermarium,
         unknown = b'\n{"type": "novelty", "id": "n", "content": "x"}\n' if path.suffix == ".jsonl" else b""
         path.write_bytes(b"\xef\xbb\xbf" + (path.read_bytes() + unknown * 2).replace(b"\n", breaks))
     assert hermarium.said(session) == FIRST
+
+
+def change_values(home, key, change):
+    for path in text_files(home):
+        values = re.compile(rf'("(?:{key})": ?)"([^"]+)"')
+        changed = values.sub(lambda found: found[1] + json.dumps(change(found[2])), path.read_text(encoding="utf-8"))
+        path.write_text(changed, encoding="utf-8")
+
+
+SPELLINGS = {
+    "capitals": str.upper,
+    "full stop": "{}.".format,
+    "spaces": " {}\xa0".format,
+    "colour": "\x1b[32m{}\x1b[0m".format,
+    "full width": lambda word: "".join(chr(ord(letter) + 0xFEE0) for letter in word),
+}
+
+
+@each([GooseFiles, OpenCodeFiles, Generic])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_keywords_in_another_spelling_read_as_clean_ones(builder, spelling, enable, hermarium, home):
+    session = begun(enable(builder))
+    change_values(home, "role|type|status", SPELLINGS[spelling])
+    messages = [m for m in hermarium.json("show", session)["messages"] if m["role"] != "notice"]
+    assert [(m["role"], m["text"]) for m in messages if m["text"]] == [("human", FIRST[0]), ("bot", FIRST[1])]
+    assert [call["result"] for m in messages for call in m["tool_calls"]] == ["billing.py"] * (builder is not Generic)
+
+
+@each([GooseFiles, OpenCodeFiles])
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("role", "owl", "unknown role 'owl'"),
+        ("type", "prose", "unknown type 'prose'"),
+        ("type", None, "without a type"),
+    ],
+)
+def test_words_under_an_unknown_keyword_are_named(builder, key, value, cause, enable, hermarium, home):
+    begun(enable(builder))
+    change_values(home, key, lambda _: value)
+    assert cause in hermarium.run("sync", status=1).stderr
 
 
 @each(FILES)

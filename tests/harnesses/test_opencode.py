@@ -53,3 +53,13 @@ def test_a_broken_database_is_named_and_marks_nothing_as_gone(enable, hermarium,
     (home / ".local/share/opencode/opencode.db").write_bytes(b"not a database" * 100)
     assert "opencode.db" in hermarium.run("sync", status=1).stderr
     assert [each["gone"] for each in hermarium.json("sessions", status=1)] == [False]
+
+
+def test_numbers_written_as_text_count_as_numbers(enable, hermarium):
+    opencode = enable(OpenCodeFiles)
+    states = [{"status": "completed", "output": "ok", "metadata": {"exit": code}} for code in ("0", "2")]
+    calls = [{"type": "tool", "tool": "shell", "state": state} for state in states]
+    opencode.message(session := opencode.start(), "assistant", *calls, cost="0.25")
+    [shown] = hermarium.json("show", session)["messages"]
+    assert [call["failed"] for call in shown["tool_calls"]] == [False, True]
+    assert hermarium.json("usage", "--since", "2026-06-01", "--until", "2026-06-30")["totals"]["cost"] == 0.25

@@ -1,3 +1,4 @@
+import re
 import shutil
 import time
 
@@ -62,6 +63,23 @@ def test_runs_that_hermes_dropped_before_the_first_sync_are_found_in_outputs_and
             "board": ["undelivered"],
         }
         set_job(hermes, "digest", prompt="Changed")
+
+
+@pytest.mark.parametrize(
+    "style", [lambda line: line.replace(" ", "\xa0"), "\x1b[32m{}\x1b[0m".format], ids=["no-break spaces", "colours"]
+)
+def test_an_outputs_styled_headings_read_as_plain_ones(style, hermes, hermarium):
+    run_job(hermes, "digest", "Nothing new.", script=True)
+    run_job(hermes, "digest", script=True, error="No credit")
+    (hermes.home / "cron" / "executions.db").unlink()
+    for path in hermes.home.glob("cron/output/*/*"):
+        path.write_text(re.sub("(?m)^#.*", lambda line: style(line[0]), path.read_text()), encoding="utf-8")
+    [job] = hermarium.json("jobs")
+    assert [(run["outcome"], run["error"]) for run in job["latest"]] == [("failed", "No credit"), ("completed", None)]
+    with hermarium.app() as client:
+        page = text_of(client.get(f"{JOBS}/digest"))
+    assert "Nothing new." in page
+    assert "Response" not in page
 
 
 def test_a_damaged_list_is_named_and_deletes_no_job(busy, hermes, hermarium):

@@ -1,7 +1,7 @@
 """Keeps a harness's JSON record as a row, and gets the record back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from hermarium.codec import dumps, loads, plain
@@ -59,6 +59,18 @@ def parsed(row: Row, record: Record, messages: Sequence[Message] = (), results: 
         carrier = results[0] if results else found.says[-1]
         carrier.attachments = inline.named_in(record, "inbound" if inbound else "outbound")
     return found
+
+
+def unread_in(record: Record, roles: Collection[str], types: Collection[str]) -> str | None:
+    """The flaw of a message whose blocks would be dropped or misread for want of a known role or type."""
+    for block in blocks_of(record.get("content")):
+        if (role := record.get("role")) not in roles:
+            return f"has the unknown role {role!r}" if role else "is a message without a role"
+        if not (kind := block.get("type")):
+            return "has a part without a type"
+        if kind not in types and text_of(block.get("text")):
+            return f"has text in a part of the unknown type {kind!r}"
+    return None
 
 
 def as_briefs(found: ParsedRow, row: Row, session: Session) -> ParsedRow:

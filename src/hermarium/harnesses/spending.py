@@ -1,21 +1,28 @@
 """Reads token counts and costs, and totals them for harnesses that store more than their calls."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from hermarium.model import Usage
 
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "reasoning")
 
 
+def number(value: object) -> float:
+    """Also one that is written as text. Anything else is 0."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value if isinstance(value, int | float) else 0
+
+
 def count(value: object) -> int:
-    if isinstance(value, str) and value.isdecimal():
-        value = float(value)
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e13 else 0
+    return int(amount) if 0 < (amount := number(value)) < 1e13 else 0
 
 
 def dollars(value: object) -> float | None:
     """Harnesses write 0 where they have no price."""
-    return float(value) if isinstance(value, int | float) and 0 < value < 1e9 else None
+    return float(amount) if 0 < (amount := number(value)) < 1e9 else None
 
 
 def without_cached(usage: Usage) -> Usage:

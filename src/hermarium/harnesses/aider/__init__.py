@@ -46,6 +46,7 @@ class Aider(FileSource):
     """One bot over all projects. Its home is the user's, so that it stays the same as the list of them changes."""
 
     harness = "aider"
+    revision = 1
     bytes_a_row = 150
 
     def __init__(self, settings: Settings) -> None:

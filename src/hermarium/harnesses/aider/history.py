@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hermarium.errors import SourceError
+from hermarium.harnesses.markers import unstyled
 from hermarium.harnesses.source import SourceRow
 from hermarium.redact import MASK
 
@@ -14,6 +15,10 @@ Kind = Literal["user", "assistant", "notice", "usage"]
 _HEADER = re.compile(r"^\ufeff?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *$", re.MULTILINE)
 _OPENING = re.compile(
     r"\s*\Z|\s*(?:>|####) .*  $|\s*# aider chat started|\s*(?:> .*\n+){0,15}> Aider v\d", re.MULTILINE
+)
+_MARK = re.compile(r"(?:>|####) ")
+_OWN_LINE = re.compile(
+    r"(?:>|####) .*  $|\ufeff?# aider chat started at |(?:> )?(?:Tokens|Cost): |</?thinking-content-"
 )
 _KEY_OPTION = re.compile(r"(--[\w-]*(?:api-key|set-env)[ =](?:\w+=)?)\S+")
 
@@ -25,6 +30,8 @@ class Block(Struct):
 
 def launches(history: str) -> list[tuple[str, str]]:
     """Each one's local time and text. A model may write a header too, but no notice follows that."""
+    if unstyled(history) != history:
+        history = "\n".join(map(_with_plain_markers, history.split("\n")))
     written, _, last = history.rpartition("\n")
     if last.startswith(("#", ">", "<")) and not last.endswith("  ") and "  \n" in written:
         history = written  # Half a marker would read as a reply. Half a reply only grows.
@@ -43,6 +50,14 @@ def rows_of(launch: str, at: float) -> Iterator[SourceRow]:
         text = "\n".join(block.lines).strip("\n")
         content = _KEY_OPTION.sub(rf"\1{MASK}", text) if block.kind == "notice" else text
         yield SourceRow(key=str(index), at=at, role=block.kind, content=content)
+
+
+def _with_plain_markers(line: str) -> str:
+    """Aider's own lines lose their colours and no-break spaces. What was typed or answered keeps them."""
+    if line.startswith("#### ") and line.endswith("  "):
+        return line
+    bare = unstyled(line)
+    return bare if _OWN_LINE.match(bare) or (_MARK.match(bare) and not _MARK.match(line)) else line
 
 
 def _blocks(launch: str) -> list[Block]:

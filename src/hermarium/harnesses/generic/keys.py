@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.markers import respelt
 from hermarium.harnesses.records import Place, id_of, object_of
 from hermarium.settings import GenericSource
 
@@ -55,5 +56,5 @@ class RecordKeys(Struct):
     def speaker(self, record: Record) -> str:
         """A `type` may be a role, or any other sort of record."""
         place = self.place(record, "role")
-        named = id_of(place[0][place[1]]).strip().casefold() if place else ""
+        named: str = respelt(id_of(place[0][place[1]]).strip().casefold(), self.roles) if place else ""
         return named if place and (place[1] != "type" or named in self.roles) else ""

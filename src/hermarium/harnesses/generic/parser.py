@@ -15,6 +15,7 @@ from hermarium.settings import Settings
 
 
 class GenericParser(Parser):
+    VERSION = 2
     needs_options = True
 
     @classmethod

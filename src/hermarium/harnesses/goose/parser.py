@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from hermarium.codec import json_object
 from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.markers import respell
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState, ToolResult
 from hermarium.harnesses.records import (
     COMMAND,
@@ -21,11 +22,14 @@ from hermarium.harnesses.records import (
     text_in,
     text_of,
     text_places,
+    unread_in,
 )
 from hermarium.harnesses.spending import count, without_cached
 from hermarium.model import COMPACTION, CONTEXT, Message, Row, ToolCall, Usage
 
 _COMMAND = re.compile(r"/(compact|summarize|clear|prompts?|skills|doctor|status)(\s|$)")
+_ROLES = ("user", "assistant")
+_TYPES = ("text", "thinking", "reasoning", "image", "toolRequest", "frontendToolRequest", "toolResponse")
 
 
 def places(record: Record) -> Iterator[Place]:
@@ -48,7 +52,7 @@ class _State(ParserState):
 
 
 class GooseParser(Parser):
-    VERSION = 2
+    VERSION = 3
     state: _State
 
     def begin(self) -> _State:
@@ -58,9 +62,12 @@ class GooseParser(Parser):
         record = record_of(row, places)
         if "role" in record and not isinstance(record.get("content"), list):
             return ParsedRow(flaw="is a message without content")
-        results = [_result(block) for block in blocks_of(record.get("content")) if block.get("type") == "toolResponse"]
+        respell([record], "role", _ROLES)
+        respell(blocks := blocks_of(record.get("content")), "type", _TYPES)
+        results = [_result(block) for block in blocks if block.get("type") == "toolResponse"]
         message = self._message(record, row.at, following)
         found = parsed(row, record, [message] if message else [], results)
+        found.flaw = unread_in(record, _ROLES, _TYPES)
         if message:
             found.extends, found.spent = message.role == "bot" and self.state.replying, message.usage
             self.state = _State(message.kind == COMMAND, message.role == "bot" and message.usage is None)
@@ -72,7 +79,9 @@ class GooseParser(Parser):
         role, blocks, metadata = record.get("role"), blocks_of(record.get("content")), object_of(record.get("metadata"))
         words = joined(text_in(block.get("text")) for block in blocks if block.get("type") == "text")
         calls = [_call(block) for block in blocks if block.get("type") in ("toolRequest", "frontendToolRequest")]
-        thinking = joined(text_of(block.get("thinking")) for block in blocks)
+        thinking = joined(
+            text_of(each.get("text" if each.get("type") == "reasoning" else "thinking")) for each in blocks
+        )
         if not (words or calls or thinking or any(block.get("type") == "image" for block in blocks)):
             return None
         if _is_hidden(record) and not calls:
@@ -101,6 +110,7 @@ def _call(block: Record) -> ToolCall:
 
 def _result(block: Record) -> ToolResult:
     outcome = object_of(block.get("toolResult"))
+    respell([outcome], "status", ["error"])
     holder, key = _output_of(outcome)
     failed = outcome.get("status") == "error" or bool(holder.get("isError"))
     return ToolResult(id_of(block.get("id")), text_in(holder.get(key) or outcome.get("error")), failed)

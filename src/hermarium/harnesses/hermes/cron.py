@@ -24,6 +24,7 @@ from hermarium.codec import dumps, json_object
 from hermarium.errors import SourceError
 from hermarium.harnesses import jsonl
 from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.markers import unstyled
 from hermarium.harnesses.readonly import ReadOnlyDatabase, database_stamp
 from hermarium.harnesses.records import id_of, object_of, text_of
 from hermarium.harnesses.times import epoch
@@ -58,7 +59,7 @@ def job_of(session_id: str) -> str | None:
 
 def response_in(output: str) -> str:
     """A run's output file without the prompt before it."""
-    return _RESPONSE.split(output, 1)[-1].strip()
+    return _RESPONSE.split(unstyled(output), 1)[-1].strip()
 
 
 class Cron:
@@ -164,10 +165,10 @@ class Cron:
                 alone.append(run := _Run(CronRun(job=job, id=path.stem, at=at, status="unrecorded"), written, written))
             record = run.record
             record.output_file, record.output = path.name, text
-            if heading := _HEADING.match(text):
+            if heading := _HEADING.match(bare := unstyled(text)):
                 self._names[job] = id_of(heading[1])
                 if record.status == "unrecorded":
-                    record.error = _error_in(text, failed=bool(heading[2]))
+                    record.error = _error_in(bare, failed=bool(heading[2]))
                     record.status = "completed" if record.error is None else "failed"
         return alone
 

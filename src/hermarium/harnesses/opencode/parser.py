@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hermarium.codec import dumps, json_object
 from hermarium.harnesses.jsonl import Record
+from hermarium.harnesses.markers import respell, respelt
 from hermarium.harnesses.opencode.stores import FORK_TITLE
 from hermarium.harnesses.parsing import ParsedRow, Parser, ParserState
 from hermarium.harnesses.records import (
@@ -23,11 +24,15 @@ from hermarium.harnesses.records import (
     record_of,
     text_in,
     text_of,
+    unread_in,
 )
-from hermarium.harnesses.spending import count, dollars, spend, top_up, totalled
+from hermarium.harnesses.spending import count, dollars, number, spend, top_up, totalled
 from hermarium.model import COMPACTION, CONTEXT, Message, Row, Session, ToolCall, Usage
 
 _REASONING_INCLUDED = re.compile(r"0\.|1\.[012]\.")  # The versions whose output count has reasoning in it.
+_ROLES = ("user", "assistant", "compaction", "synthetic")
+_TYPES = ("text", "reasoning", "tool", "file", "step-start", "step-finish")
+_ENDINGS = ("completed", "error")
 
 
 def places(record: Record) -> Iterator[Place]:
@@ -51,7 +56,7 @@ class _State(ParserState):
 
 
 class OpenCodeParser(Parser):
-    VERSION = 2
+    VERSION = 3
     state: _State
 
     def begin(self) -> _State:
@@ -61,6 +66,8 @@ class OpenCodeParser(Parser):
 
     def parse(self, row: Row, following: Row | None) -> ParsedRow:
         state, record = self.state, record_of(row, places)
+        respell([record], "role", _ROLES)
+        respell(blocks_of(record.get("content")), "type", _TYPES)
         if usage := usage_of(record, reasoning_apart=self._apart):
             state.model = usage.model = usage.model or state.model
             state.provider = usage.provider = usage.provider or state.provider
@@ -70,11 +77,14 @@ class OpenCodeParser(Parser):
         if spent:
             spend(state.totals, spent)
             found.spent = spent
-        if row.role == "user" and not state.briefed:
+        if record.get("role") == "user" and not state.briefed:
             state.briefed = True
             as_briefs(found, row, self.session)
-        elif row.role == "unknown" and "data" not in record and "unreadable" not in record:
-            found.flaw = "is a message without a role"
+        # The reader has named a damaged message or part already.
+        if "data" not in record and not any(
+            "unreadable" in each for each in (record, *blocks_of(record.get("content")))
+        ):
+            found.flaw = "is a message without a role" if row.role == "unknown" else unread_in(record, _ROLES, _TYPES)
         return found
 
     def describe(self) -> Session:
@@ -144,9 +154,9 @@ def model_of(record: Record) -> tuple[str, str]:
 def _call(part: Record) -> ToolCall:
     state = object_of(part.get("state"))
     call = call_of(part.get("callID") or part.get("id"), part.get("tool") or part.get("name"), state.get("input"))
-    if state.get("status") in ("completed", "error"):
+    if (status := respelt(state.get("status"), _ENDINGS)) in _ENDINGS:
         error = state.get("error") or ""
         fault = error if isinstance(error, str) else text_of(object_of(error).get("message")) or dumps(error)
         call.result = text_in(state.get("output")) or text_in(state.get("content")) or fault
-        call.failed = state["status"] == "error" or bool(object_of(state.get("metadata")).get("exit"))
+        call.failed = status == "error" or number(object_of(state.get("metadata")).get("exit")) != 0
     return call
