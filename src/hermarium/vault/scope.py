@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Executable, FromClause, Table, literal_column, select
+from sqlalchemy import Connection, Executable, FromClause, Table, select
 
 from hermarium.errors import Forbidden
 from hermarium.vault import schema
+from hermarium.vault.sql import without_index
 from hermarium.vault.storage.texts import Unpacker
 lazy from hermarium.vault import Vault
 
@@ -105,8 +106,7 @@ class View:
 @lru_cache(maxsize=512)
 def _only(table: Table, bots: frozenset[int]) -> FromClause:
     owner = table.c.id if table is schema.bots else table.c.bot_id
-    # Adding 0 keeps SQLite from preferring an index by bot to one that leads straight to the rows.
-    return select(table).where((owner + literal_column("0")).in_(sorted(bots))).subquery(f"visible_{table.name}")
+    return select(table).where(without_index(owner).in_(sorted(bots))).subquery(f"visible_{table.name}")
 
 
 @lru_cache(maxsize=512)

@@ -6,7 +6,10 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, literal_column
+from sqlalchemy import JSON, ColumnElement, Integer, bindparam, literal_column
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from hermarium import days
 
@@ -16,6 +19,33 @@ def in_groups[T](values: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
     remaining = iter(values)
     while group := list(islice(remaining, size)):
         yield group
+
+
+def without_index(column: ColumnElement[int]) -> ColumnElement[int]:
+    """The same number, which no planner looks up in an index.
+
+    An index that begins with a bot, say, would otherwise be preferred to one that leads straight to the few rows.
+    """
+    return column + literal_column("0")
+
+
+class Among(FunctionElement[Any]):
+    """Whether a column is among the numbers that a parameter lists.
+
+    Unlike `in_`, it is the same SQL however many they are, so it is compiled once and has no limit.
+    """
+
+    inherit_cache = True
+
+    def __init__(self, column: ColumnElement[int], parameter: str) -> None:
+        super().__init__(column, bindparam(parameter, type_=JSON))
+
+
+@compiles(Among)
+def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
+    """For SQLite. The other backend has its own spelling."""
+    column, numbers = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({numbers}))"
 
 
 def day_number(zone: tzinfo, slot: str = "slot") -> ColumnElement[Any]:

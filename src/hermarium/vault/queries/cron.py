@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select
 
 from hermarium.model import CronJob, CronRun
 from hermarium.vault.scope import View
+from hermarium.vault.sql import without_index
 
 _PACKED = ("error", "delivery_error", "output")
 
@@ -65,10 +66,10 @@ def sessions_without_run(view: View, bot_id: int, prefix: str) -> Sequence[Any]:
     sessions, tombstones, runs = view.sessions, view.tombstones, view.cron_runs
 
     def unlinked(uid: Any) -> list[ColumnElement[bool]]:
-        linked = exists().where(runs.c.session == uid, runs.c.bot_id + 0 == bot_id)
+        linked = exists().where(runs.c.session == uid, without_index(runs.c.bot_id) == bot_id)
         return [uid > prefix, uid < f"{prefix}\uffff", ~linked]
 
-    kept = select(*sessions.c["uid", "title", "started_at"]).where(sessions.c.bot_id + 0 == bot_id)
+    kept = select(*sessions.c["uid", "title", "started_at"]).where(without_index(sessions.c.bot_id) == bot_id)
     forgotten = select(tombstones.c.target).where(tombstones.c.bot_id == bot_id, tombstones.c.kind == "session")
     lost = [(uid, None, None) for uid in view.values(forgotten.where(*unlinked(tombstones.c.target)))]
     return [*view.all(kept.where(*unlinked(sessions.c.uid))), *lost]

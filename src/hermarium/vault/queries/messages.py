@@ -8,7 +8,7 @@ from hermarium.model import File, Message
 from hermarium.vault.queries import records, threads
 from hermarium.vault.queries.sessions import StoredSession
 from hermarium.vault.scope import View
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import in_groups, without_index
 
 
 class MessageWithFiles(NamedTuple):
@@ -19,9 +19,9 @@ class MessageWithFiles(NamedTuple):
 def with_files(view: View, bot_id: int, ids: Sequence[int]) -> list[MessageWithFiles]:
     """In the order of `ids`, which are the vault's row ids."""
     messages, carried = records.messages_with_ids(view, ids), defaultdict[str | None, list[File]](list)
+    own = without_index(view.files.c.bot_id) == bot_id
     for uids in in_groups(message.id for message in messages):
-        # Adding 0 keeps SQLite from going through all of the bot's files.
-        for file in records.files_where(view, view.files.c.message.in_(uids), view.files.c.bot_id + 0 == bot_id):
+        for file in records.files_where(view, view.files.c.message.in_(uids), own):
             carried[file.message].append(file)
     return [MessageWithFiles(message, carried[message.id]) for message in messages]
 

@@ -12,7 +12,7 @@ from hermarium.codec import loads
 from hermarium.model import Usage
 from hermarium.vault.queries.activity import Sessions
 from hermarium.vault.scope import View
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import in_groups, without_index
 from hermarium.vault.writing.packing import DETAILS, USAGE_COLUMNS
 
 _SUMMED = ("calls", "input", "output", "cache_read", "cache_write", "reasoning", "cache_write_1h")
@@ -98,7 +98,7 @@ def copied_until(view: View, wanted: Select[Any]) -> dict[int, float]:
     same = original.c.uid == sessions.c.uid, original.c.started_at == sessions.c.started_at
     pairs = select(sessions.c.id, original.c.id.label("original")).where(sessions.c.id.in_(wanted), *same)
     twins = pairs.where(original.c.bot_id < sessions.c.bot_id).subquery()
-    shared = exists().where(its.c.uid == messages.c.uid, its.c.session_id + 0 == twins.c.original)
+    shared = exists().where(its.c.uid == messages.c.uid, without_index(its.c.session_id) == twins.c.original)
     last = select(func.max(messages.c.at)).where(messages.c.session_id == twins.c.id, shared.correlate(messages, twins))
     found = view.all(select(twins.c.id, last.correlate(twins).scalar_subquery()))
     return {row_id: at for row_id, at in sorted(each for each in found if each[1] is not None)}
