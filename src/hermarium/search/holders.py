@@ -1,9 +1,10 @@
 """Which chunks hold which of a question's keywords. The work is bounded, however common a word is."""
 
 import math
-from collections import Counter, defaultdict
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from hermarium.days import DAY
 from hermarium.history.memo import until_changed
@@ -27,7 +28,7 @@ _SAID_TIER_ALONE = range(ranks.SAID_TIER, ranks.SAID_TIER + 1)
 _ENOUGH_SAID = 20
 _A_DAY = 25  # How many equally good chunks of one day go before those of other days.
 _CORRECTED = 0.5  # How much a word counts that only resembles the one that was typed.
-_extent = until_changed(extent)
+_remembered_extent = until_changed(extent)
 
 
 class Holders:
@@ -54,10 +55,15 @@ class Holders:
             for bit in (bit for bit in optional if ranks.SAID_TIER in cut_short[bit]):
                 if others := [term for other in rarest if other != bit for term in optional[other]]:
                     self._note(bit | implied, [*required, optional[bit], others], _SAID_TIER_ALONE)
-        self._rarities = [self._rarity(counts.get(1 << at, counts.get(0, 1))) for at in range(len(keywords))]
-        for at, each in enumerate(keywords):
-            self._rarities[at] *= _CORRECTED if each.corrected else 1
+        self._rarities = [
+            self._rarity(counts.get(1 << at, counts.get(0, 1))) * (_CORRECTED if each.corrected else 1)
+            for at, each in enumerate(keywords)
+        ]
         self.weight = cache(self._weight)
+
+    @cached_property
+    def _extent(self) -> tuple[int, float]:
+        return _remembered_extent(self._index.view, self._index.filters.bot_id)
 
     def _weight(self, keywords: int) -> float:
         """BM25's inverse document frequency, added up."""
@@ -70,7 +76,7 @@ class Holders:
             alike[keywords, chunk_id >> ranks.TIER_BITS].append(chunk_id)
         later: list[int] = []
         for key in sorted(alike, key=lambda key: (key[0] != self.every, -self.weight(key[0]) * TIER_WEIGHTS[key[1]])):
-            days = Counter[int]()
+            days = defaultdict[int, int](int)
             for chunk_id in sorted(alike[key], reverse=True):
                 days[day := chunk_id >> ranks.COUNTER_BITS] += 1
                 if days[day] <= _A_DAY:
@@ -83,7 +89,7 @@ class Holders:
         """For one keyword, tool calls and notices rank last. If enough was said, they wait for the next depth."""
         lower = range(tiers.start, ranks.SAID_TIER)
         found, cut_short = self._note(keywords, clauses, range(ranks.SAID_TIER, tiers.stop))
-        if sum(ranks.tier_of(each) == ranks.SAID_TIER for each in found) >= _ENOUGH_SAID:
+        if len(_said(found)) >= _ENOUGH_SAID:
             return found, cut_short.union(lower)
         more, cut_too = self._note(keywords, clauses, lower)
         return found + more, cut_short | cut_too
@@ -99,11 +105,15 @@ class Holders:
                 break
             # The limit was reached in this tier. It is asked for alone if higher ones took much of its share.
             tier = ranks.tier_of(ids[-1])
-            higher = [each for each in ids if ranks.tier_of(each) > tier]
+            higher = ids[: _above(ids, tier)]
             again = len(higher) > limit // 2
             found += higher if again else ids
             cut_short |= set() if again else {tier}
             tiers = range(tiers.start, tier + again)
+            if ranks.SAID_TIER in cut_short and self._depth == 1:
+                # Tool calls and notices rank last, so for so common a word they wait for the next depth.
+                cut_short.update(tiers)
+                break
         held = self.held
         for chunk_id in found:
             held[chunk_id] = held.get(chunk_id, 0) | keywords
@@ -111,16 +121,24 @@ class Holders:
 
     def _estimate(self, found: list[int]) -> float:
         """How many messages hold a word, going by the days that its newest ones span. Other chunks count a little."""
-        first, last = ranks.first_of_tier(ranks.SAID_TIER), ranks.first_of_tier(ranks.SAID_TIER + 1)
-        said = [each for each in found if first <= each < last]
+        said = _said(found)
         count = float(len(said))
         if count >= _SAID * self._depth // 2:
-            newest, began = ranks.day_of(said[0]) + 1, _extent(self._index.view, self._index.filters.bot_id)[1]
+            newest, began = ranks.day_of(said[0]) + 1, self._extent[1]
             count *= max((newest - began // DAY) / (newest - ranks.day_of(said[-1])), 1)
         return count + (len(found) - len(said)) / 20
 
     def _rarity(self, count: float) -> float:
         if self.every == 1:
             return 1.0
-        total = max(_extent(self._index.view, self._index.filters.bot_id)[0], count + 1)
+        total = max(self._extent[0], count + 1)
         return math.log(1 + (total - count + 0.5) / (count + 0.5))
+
+
+def _above(ids: list[int], tier: int) -> int:
+    """How many of the ids, which are in falling order, are in a higher tier."""
+    return bisect_left(ids, -tier, key=lambda each: -ranks.tier_of(each))
+
+
+def _said(ids: list[int]) -> list[int]:
+    return ids[_above(ids, ranks.SAID_TIER) : _above(ids, ranks.SAID_TIER - 1)]

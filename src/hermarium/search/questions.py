@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hermarium.search.languages import STOP_WORDS, chinese, english, forms_of
+from hermarium.search.languages import STOP_WORDS, Inflections, chinese, english
 from hermarium.search.spelling import nearest_word
 from hermarium.vault.index.words import Term, TypedTerm, as_sender, typed_terms
 from hermarium.vault.queries.search import Index
@@ -23,6 +23,7 @@ class Keyword(NamedTuple):
     required: bool = False
     corrected: bool = False  # It occurs nowhere as it was typed.
     capitalised: bool = False
+    indexed: bool = True  # Some bot has it, which the reader may not see.
 
 
 class Question(NamedTuple):
@@ -56,10 +57,11 @@ def read_question(index: Index, query: str) -> Question:
     keywords, corrections = dict[tuple[Term, ...], Keyword](), 0
     for part in list(telling.values())[:MOST_KEYWORDS]:
         keyword = _keyword(index, part, is_sentence)
-        if _may_be_a_slip(part) and corrections < _MOST_CORRECTIONS and not index.has(keyword.terms):
+        if _may_be_a_slip(part) and corrections < _MOST_CORRECTIONS and not _occurs(index, keyword):
             corrections += 1
-            if nearest := nearest_word(index, part.term.words[0], thorough=not is_sentence):
-                keyword = keyword._replace(terms=_terms_for(index, nearest), corrected=True)
+            nearest = nearest_word(index, part.term.words[0], thorough=not is_sentence)
+            if nearest and (terms := _indexed_terms(index, nearest)):
+                keyword = keyword._replace(terms=terms, corrected=True)
         keywords.setdefault(keyword.terms, keyword)
     return Question(query, list(keywords.values()), is_sentence)
 
@@ -75,6 +77,10 @@ def _is_stop_word(part: TypedTerm) -> bool:
 
 def _may_be_a_slip(part: TypedTerm) -> bool:
     return _is_plain(part) and part.term.words[0].isalpha()
+
+
+def _occurs(index: Index, keyword: Keyword) -> bool:
+    return keyword.indexed and (index.is_whole or index.has(keyword.terms))
 
 
 def _parts_of(index: Index, typed: TypedTerm, is_sentence: bool) -> Iterator[TypedTerm]:
@@ -101,9 +107,12 @@ def _keyword(index: Index, part: TypedTerm, is_sentence: bool) -> Keyword:
         return Keyword(term, (term, as_sender(term)), capitalised=True)
     if len(term.words) > 1:  # An identifier, such as config.yaml or ERR_4021.
         return Keyword(term, (term,), required=not is_sentence)
-    return Keyword(term, _terms_for(index, term.words[0]), capitalised=not part.typed.islower())
+    terms = _indexed_terms(index, term.words[0])
+    return Keyword(term, terms or (term,), capitalised=not part.typed.islower(), indexed=bool(terms))
 
 
-def _terms_for(index: Index, word: str) -> tuple[Term, ...]:
-    forms = sorted(forms_of(word, index.view.known_words) or [word])
-    return *(Term((form,)) for form in forms), as_sender(Term((word,)))
+def _indexed_terms(index: Index, word: str) -> tuple[Term, ...]:
+    """The forms of a word that the index holds, as text or as a sender's name."""
+    inflections, names = Inflections(word), set(as_sender(Term((word,))).words)
+    known = index.view.known_words(inflections.possible | names)
+    return tuple(Term((form,)) for form in sorted(inflections.among(known) | names & known))

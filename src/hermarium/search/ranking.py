@@ -1,6 +1,6 @@
 """Puts the chunks that a question finds in order. Both orders go on only as far as they are read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import count
 
@@ -78,12 +78,13 @@ def _in_order(scored: list[Scored]) -> list[Scored]:
     def place(each: Scored) -> tuple[bool, float, float, int]:
         return each.close, -each.score, -each.chunk.at, each.chunk.id
 
-    hits, faded = Counter[int | None](), []
-    for each in _once_each(sorted(scored, key=place)):
+    hits, distinct = defaultdict[int | None, int](int), list(_once_each(sorted(scored, key=place)))
+    for each in distinct:
         beyond = hits[session := each.chunk.session_id] + 1 - _IN_FULL
         hits[session] += session is not None
-        faded.append(each._replace(score=each.score * _FADING**beyond) if beyond > 0 else each)
-    return sorted(faded, key=place)
+        if beyond > 0:
+            each.score *= _FADING**beyond
+    return sorted(distinct, key=place)
 
 
 def _line_of(scored: Scored) -> Hashable:

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hermarium.harnesses.hermes.homes import ROOT_PROFILE
 from hermarium.search.dates import named_date
@@ -24,7 +25,7 @@ _BY_NAMED_SPEAKER = 1.5
 _ON_NAMED_DATE = 2.0
 
 
-class Scored(NamedTuple):
+class Scored(Struct, gc=False):
     chunk: Candidate
     score: float
     close: bool  # It lacks some of the words.
@@ -42,7 +43,7 @@ class Scorer:
     def scored(self, candidates: list[Candidate], likeness: Mapping[int, float]) -> list[Scored]:
         """Neighbours of the candidates may be added. `likeness` says, from 0 to 1, how near a message's meaning is."""
         holders, chunks = self._holders, {each.id: each for each in candidates}
-        names = _union(map(self._speaker, candidates))
+        names = _union(set(map(self._speaker, candidates)))
         # A speaker's name says whose words are wanted, and little where it is only mentioned.
         topic = holders.every & ~names or holders.every
         own = {each.id: self._bm25(each, topic) for each in candidates}
@@ -94,13 +95,13 @@ class Scorer:
         self, candidates: list[Candidate], own: dict[int, float], topic: int
     ) -> dict[int | None, float]:
         """Half for a session's best hit, and half for all the words that it holds, in its title too."""
+        if self._holders.every == 1:
+            return {}
         best, held = defaultdict[int, float](float), defaultdict[int, int](int)
         for each in candidates:
             if each.session_id and each.kind != "tool":
                 best[each.session_id] = max(best[each.session_id], own[each.id])
                 held[each.session_id] |= self._holders.held.get(each.id, 0) & topic
-        if self._holders.every == 1:
-            return {}
         return {key: _FROM_CONVERSATION * (best[key] + self._holders.weight(held[key])) / 2 for key in best}
 
     def _speaker(self, chunk: Candidate) -> int:

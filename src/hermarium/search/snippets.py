@@ -1,6 +1,5 @@
 """Cuts the part of a text that shows best why it was found."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -8,7 +7,6 @@ from hermarium.codec import plain
 from hermarium.vault.index.words import Term, find_terms
 
 _MOST_PLACES = 60
-_SPACE = re.compile(r"\s+")
 
 
 def snippet_of(text: str, terms: Sequence[Term], length: int) -> str:
@@ -22,4 +20,4 @@ def snippet_of(text: str, terms: Sequence[Term], length: int) -> str:
     first, last = max(places, key=variety, default=(0, 0))
     start = 0 if first <= before else text.find(" ", first - before, first) + 1 or first - before
     end = max(start + length, last)
-    return f"{'…' * (start > 0)}{_SPACE.sub(' ', plain(text[start:end])).strip()}{'…' * (end < len(text))}"
+    return f"{'…' * (start > 0)}{' '.join(plain(text[start:end]).split())}{'…' * (end < len(text))}"

@@ -19,7 +19,6 @@ from sqlalchemy import (
     column,
     create_engine,
     event,
-    literal_column,
     select,
     table,
     text,
@@ -27,12 +26,15 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend, Matching
 from hermarium.vault.index.chunks import SAID_TIER, first_of_tier
 from hermarium.vault.index.words import Clauses, Term, words_of
+from hermarium.vault.sql import Among, without_index
 
 SCHEMA = "hermarium"  # Not `public`, which Supabase's Data API exposes.
 _SCHEMA_LOCK = 0x4845524D
@@ -59,6 +61,12 @@ def _store_uncompressed(_: Table, connection: Connection, **__: Any) -> None:
         connection.exec_driver_sql(f"ALTER TABLE {SCHEMA}.blocks ALTER compressed SET STORAGE EXTERNAL")
 
 
+@compiles(Among, "postgresql")
+def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, numbers = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} = ANY(translate({numbers}::text, '[]', '{{}}')::bigint[])"
+
+
 _search = table("search", column("id", BigInteger), column("words"), schema=SCHEMA)
 
 
@@ -66,8 +74,8 @@ def _holds(search: FromClause, parameter: str) -> ColumnElement[bool]:
     return search.c.words.bool_op("@@")(bindparam(parameter).cast(TSQUERY))
 
 
-# Adding 0, and the offset, keep the planner from going through every chunk in the order of their ids.
-_id = (_search.c.id + literal_column("0")).label("id")
+# This id, and the offset, keep the planner from going through every chunk in the order of their ids.
+_id = without_index(_search.c.id).label("id")
 _indexes = text(f"({_LOWER} AND :first < {_FIRST_SAID} OR {_UPPER} AND :last >= {_FIRST_SAID})")
 _wanted = _holds(_search, "words"), _id.between(bindparam("first"), bindparam("last")), _indexes
 _with_words = select(_id).where(*_wanted).offset(0)
@@ -169,11 +177,10 @@ class Postgres(Backend):
         _driver(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
 
     def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
-        holds = f"words @@ left(word, {_LONGEST_WORD})::tsquery AND ({_LOWER} OR {_UPPER})"
-        held = f"SELECT FROM {SCHEMA}.search WHERE {holds} LIMIT 1"
-        found = _driver(connection).execute(
-            f"SELECT word FROM unnest(%s::text[]) word, LATERAL ({held}) held", [list(words)]
-        )
+        # A look-up reads all of a word's entries, so the larger index is left for the words that the smaller lacks.
+        holders = f"SELECT FROM {SCHEMA}.search WHERE words @@ left(word, {_LONGEST_WORD})::tsquery"
+        held = f"EXISTS ({holders} AND {_UPPER}) OR EXISTS ({holders} AND {_LOWER})"
+        found = _driver(connection).execute(f"SELECT word FROM unnest(%s::text[]) word WHERE {held}", [list(words)])
         return {word for (word,) in found}
 
     def scrub(self) -> None:

@@ -2,9 +2,11 @@
 
 import re
 import time
+from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import func, select
+from sqlalchemy import FromClause, Select, func, select
 
 from hermarium.errors import NotFound
 from hermarium.model import Problem
@@ -30,18 +32,21 @@ class StoredBot(Struct, frozen=True, kw_only=True):
 
 
 def all_bots(view: View) -> list[StoredBot]:
-    bots, tombstones = view.bots, view.tombstones
-    forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
     found = []
-    sessions = view.sessions
-    used = select(sessions.c.model).where(sessions.c.bot_id == bots.c.id, sessions.c.model.is_not(None))
-    model = func.coalesce(bots.c.model, used.order_by(sessions.c.last_at.desc()).limit(1).scalar_subquery())
-    for row in view.all(select(bots, model.label("known_model")).where(~forgotten).order_by(bots.c.alias)):
+    for row in view.all(_not_forgotten(view.bots, view.tombstones, view.sessions)):
         chosen = appearance_of(view.vault.settings, row)
         name = chosen.name or _SPELLINGS.get(row.profile) or re.sub("[-_]+", " ", row.profile).title()
         stored = {field: getattr(row, field) for field in StoredBot.__struct_fields__[4:]} | {"model": row.known_model}
         found.append(StoredBot(row_id=row.id, id=row.alias, name=name, avatar=chosen.avatar, **stored))
     return found
+
+
+@lru_cache(maxsize=16)
+def _not_forgotten(bots: FromClause, tombstones: FromClause, sessions: FromClause) -> Select[Any]:
+    forgotten = select(tombstones.c.kind).where(tombstones.c.bot_id == bots.c.id, tombstones.c.kind == "bot").exists()
+    used = select(sessions.c.model).where(sessions.c.bot_id == bots.c.id, sessions.c.model.is_not(None))
+    model = func.coalesce(bots.c.model, used.order_by(sessions.c.last_at.desc()).limit(1).scalar_subquery())
+    return select(bots, model.label("known_model")).where(~forgotten).order_by(bots.c.alias)
 
 
 def find_bot(view: View, name: str) -> StoredBot:

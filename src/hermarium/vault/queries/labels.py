@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import FromClause, Select, bindparam, func, select
+from sqlalchemy import FromClause, Label, Select, case, func, or_, select
 
 from hermarium.codec import plain
 from hermarium.redact import mask
 from hermarium.vault.scope import View
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import Among, in_groups
 
 _LONGEST = 70
 _CUT_WORD = re.compile(r"[!-~]*$")
@@ -24,18 +24,30 @@ def labels_of(view: View, session_ids: Iterable[int]) -> dict[int, str]:
         found = view.all(query, {"ids": group})
         texts = view.unpacker(row.request for row in found)
         for row_id, title, cwd, request in found:
-            if label := title or " · ".join(filter(None, [_start_of(texts.text(request)), _folder_of(cwd or "")])):
+            if label := title or label_from(texts.text(request), cwd):
                 labels[row_id] = label
     return labels
 
 
+def label_from(request: str, cwd: str | None) -> str | None:
+    return " · ".join(filter(None, [_start_of(request), _folder_of(cwd or "")])) or None
+
+
+def request_column(sessions: FromClause, messages: FromClause) -> Label[bytes]:
+    """The first request of a session that has no title, as `request`."""
+    its = messages.alias()
+    asked = or_(its.c.role == "human", its.c.kind == "brief", its.c.kind == "cron")
+    first = select(its.c.text).where(its.c.session_id == sessions.c.id, asked, func.length(its.c.text) > 1)
+    return case((sessions.c.title.is_(None), first.order_by(its.c.position).limit(1).scalar_subquery())).label(
+        "request"
+    )
+
+
 @lru_cache(maxsize=16)
 def _query(sessions: FromClause, messages: FromClause) -> Select[Any]:
-    asked = (messages.c.role == "human") | messages.c.kind.in_(("brief", "cron"))
-    first = select(messages.c.text).where(messages.c.session_id == sessions.c.id, asked, sessions.c.title.is_(None))
-    first = first.where(func.length(messages.c.text) > 1).order_by(messages.c.position).limit(1)
-    query = select(*sessions.c["id", "title", "cwd"], first.scalar_subquery().label("request"))
-    return query.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
+    return select(*sessions.c["id", "title", "cwd"], request_column(sessions, messages)).where(
+        Among(sessions.c.id, "ids")
+    )
 
 
 def _start_of(request: str) -> str:

@@ -1,17 +1,18 @@
 """Fetches the text that a chunk stands for, and says where it is from."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import FromClause, Select, bindparam, select
+from sqlalchemy import FromClause, Select, select
 
 from hermarium.model import ToolCall
 from hermarium.vault.index.chunks import EXTRA_TIER, tier_of, tool_text
-from hermarium.vault.queries.labels import labels_of
+from hermarium.vault.queries.labels import label_from, request_column
 from hermarium.vault.scope import View
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import Among
 
 
 class Match(Struct, kw_only=True):
@@ -32,11 +33,15 @@ class Match(Struct, kw_only=True):
     page: str | None
 
 
+_AS_STORED = [name for name in Match.__struct_fields__ if name not in ("text", "title", "message")]
+_stored = attrgetter(*_AS_STORED)
+
+
 def matches_of(view: View, chunk_ids: Sequence[int]) -> dict[int, Match]:
     query = _query(view.chunks, view.bots, view.sessions, view.messages, view.tool_calls, view.files, view.extra_texts)
-    rows = [row for group in in_groups(chunk_ids) for row in view.all(query, {"ids": group})]
-    texts = view.unpacker(packed for row in rows for packed in _packed(row))
-    matches, labels = {}, labels_of(view, {row.session_id for row in rows if row.session and not row.title})
+    rows = view.all(query, {"ids": chunk_ids}) if chunk_ids else []
+    texts = view.unpacker(packed for row in rows for packed in (*_packed(row), row.request))
+    matches, label = {}, cache(label_from)
     for row in rows:
         text: str | None
         if row.kind == "tool":
@@ -46,9 +51,9 @@ def matches_of(view: View, chunk_ids: Sequence[int]) -> dict[int, Match]:
         else:
             text = texts.optional(*_packed(row))
         if text is not None:  # A file may have been withheld since it was indexed.
-            same = {name: getattr(row, name) for name in Match.__struct_fields__ if name not in ("text", "message")}
-            matches[row.id] = Match(text=text, message=row.message or row.carrier, **same)
-            matches[row.id].title = row.title or labels.get(row.session_id)
+            title = row.title or label(texts.text(row.request), row.cwd)
+            same = dict(zip(_AS_STORED, _stored(row), strict=True))
+            matches[row.id] = Match(text=text, title=title, message=row.message or row.carrier, **same)
     return matches
 
 
@@ -64,6 +69,7 @@ def _query(*tables: FromClause) -> Select[Any]:
     its_call = (tool_calls.c.message_id == messages.c.id) & (tool_calls.c.ordinal == chunks.c.tool_call)
     return (
         select(chunks, bots.c.alias.label("bot"), sessions.c.uid.label("session"), sessions.c.title, sessions.c.channel)
+        .add_columns(sessions.c.cwd, request_column(sessions, messages))
         .add_columns(messages.c.uid.label("message"), messages.c.state, messages.c.text)
         .add_columns(tool_calls.c.name.label("tool"), tool_calls.c.arguments, tool_calls.c.result)
         .add_columns(files.c.uid.label("file"), files.c.name.label("file_name"), files.c.message.label("carrier"))
@@ -75,5 +81,5 @@ def _query(*tables: FromClause) -> Select[Any]:
         .outerjoin(tool_calls, its_call)
         .outerjoin(files, files.c.id == chunks.c.owner_id)
         .outerjoin(extras, (extras.c.owner_id == chunks.c.owner_id) & (extras.c.kind == chunks.c.kind))
-        .where(chunks.c.id.in_(bindparam("ids", expanding=True)))
+        .where(Among(chunks.c.id, "ids"))
     )

@@ -1,7 +1,8 @@
 """Finds the chunks that hold some words, and what ranking needs to know about them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from sqlalchemy import ColumnElement, FromClause, Select, Subquery, bindparam, f
 from hermarium.vault.index import chunks as ranks
 from hermarium.vault.index.words import Clauses, Term
 from hermarium.vault.scope import View
+from hermarium.vault.sql import Among
 from hermarium.vault.storage.texts import Packer
 
 REACH = 2  # How many turns on each side of a message are its neighbours.
@@ -26,7 +28,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     session_ids: frozenset[int] | None = None  # A conversation, or all that a chat may see.
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, frozen=True, gc=False):
     """A chunk, without its text."""
 
     id: int
@@ -51,14 +53,21 @@ class Index:
         last = ranks.OWNER_TIER if view.scope.owner else ranks.EXTRA_TIER
         first = ranks.SAID_TIER if filters.only_said else ranks.TOOL_TIER if filters.tools else ranks.NOTICE_TIER
         self.tiers = range(first, last + 1)
+        self.is_whole = view.scope.owner and filters == Filters()
         view.begin_search()
 
     def newest(self, clauses: Clauses, limit: int, tiers: range | None = None) -> list[int]:
         """The ids of matching chunks, highest first."""
         tiers = self.tiers if tiers is None else tiers
-        return self.between(clauses, ranks.first_of_tier(tiers.start), ranks.first_of_tier(tiers.stop) - 1, limit)
+        first, end = ranks.first_of_tier(tiers.start), ranks.first_of_tier(tiers.stop)
+        # Tool calls and notices are most of the index, so they are visited only if the rest has too few.
+        middle = min(max(first, ranks.first_of_tier(ranks.SAID_TIER)), end)
+        found = self.between(clauses, middle, end - 1, limit)
+        return found + self.between(clauses, first, middle - 1, limit - len(found))
 
     def between(self, clauses: Clauses, first: int, last: int, limit: int) -> list[int]:
+        if first > last or not limit:
+            return []
         matches, parameters, _ = self.view.vault.backend.matching(clauses)
         bounds = {"first": first, "last": last, "most": limit}
         return self.view.values(_matching(self._tables, self.filters, matches), parameters | bounds)
@@ -71,16 +80,15 @@ class Index:
         return bool(self.view.values(query, parameters | bounds | {"most": 1}))
 
     def candidates(self, ids: Collection[int]) -> list[Candidate]:
-        return list(self._candidates("id", ids))
+        return self._candidates("id", ids)
 
     def said_in(self, message_ids: Collection[int]) -> list[Candidate]:
         """The first chunk of each of these messages' own words, where the filters let it pass."""
-        return list(self._candidates("owner_id", message_ids))
+        return self._candidates("owner_id", message_ids)
 
-    def _candidates(self, key: str, values: Collection[int]) -> Iterator[Candidate]:
-        query, values = _described(self._tables, self.filters, key), list(values)
-        for start in range(0, len(values), 2000):
-            yield from map(Candidate._make, self.view.all(query, {"keys": values[start : start + 2000]}))
+    def _candidates(self, key: str, values: Collection[int]) -> list[Candidate]:
+        found = self.view.all(_described(self._tables, self.filters, key), {"keys": list(values)}) if values else []
+        return list(starmap(Candidate, found))
 
     def neighbours(self, message_ids: Collection[int]) -> dict[int, Sequence[int | None]]:
         """For each message, the turns before it and then those after it, nearest first."""
@@ -118,9 +126,9 @@ def _matching(tables: _Tables, filters: Filters, matches: Subquery, *, ordered: 
 @lru_cache(maxsize=64)
 def _described(tables: _Tables, filters: Filters, key: str) -> Select[Any]:
     chunks, sessions = tables.chunks, tables.sessions.alias()
-    query = select(*chunks.c[Candidate._fields[:-2]], sessions.c.channel, sessions.c.relation)
+    query = select(*chunks.c[Candidate.__struct_fields__[:-2]], sessions.c.channel, sessions.c.relation)
     query = query.outerjoin_from(chunks, sessions, sessions.c.id == chunks.c.session_id)
-    query = query.where(chunks.c[key].in_(bindparam("keys", expanding=True)))
+    query = query.where(Among(chunks.c[key], "keys"))
     if key == "id":
         return query
     return query.where(chunks.c.start == 0, chunks.c.tool_call.is_(None), *_conditions(tables, filters))
@@ -135,7 +143,7 @@ def _neighbours(messages: FromClause) -> Select[Any]:
     before = spoken.where(other.c.position < messages.c.position).order_by(other.c.position.desc())
     after = spoken.where(other.c.position > messages.c.position).order_by(other.c.position)
     around = [side.limit(1).offset(step).scalar_subquery() for side in (before, after) for step in range(REACH)]
-    return select(messages.c.id, *around).where(messages.c.id.in_(bindparam("keys", expanding=True)))
+    return select(messages.c.id, *around).where(Among(messages.c.id, "keys"))
 
 
 def _conditions(tables: _Tables, filters: Filters) -> list[ColumnElement[bool]]:
