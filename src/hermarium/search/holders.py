@@ -47,17 +47,19 @@ class Holders:
             note = self._note_said_first if len(keywords) == depth == 1 else self._note
             found, cut_short[bit] = note(bit | implied, clauses, index.tiers)
             counts[bit] = self._estimate(found) if len(keywords) > 1 else 1
+        uses = [counts.get(1 << at, counts.get(0, 1)) for at in range(len(keywords))]
         self.are_all = not any(cut_short.values())
         if not self.are_all and len(counts) > 1:
             # An old chunk may hold several words, and be among the newest of none of them.
-            self._note(self.every, [each.terms for each in keywords], index.tiers)
+            rarest_first = sorted(range(len(keywords)), key=uses.__getitem__)
+            self._note(self.every, [keywords[at].terms for at in rarest_first], index.tiers)
             rarest = sorted((bit for bit in optional if counts[bit]), key=counts.__getitem__)[:2]
             for bit in (bit for bit in optional if ranks.SAID_TIER in cut_short[bit]):
                 if others := [term for other in rarest if other != bit for term in optional[other]]:
                     self._note(bit | implied, [*required, optional[bit], others], _SAID_TIER_ALONE)
         self._rarities = [
-            self._rarity(counts.get(1 << at, counts.get(0, 1))) * (_CORRECTED if each.corrected else 1)
-            for at, each in enumerate(keywords)
+            self._rarity(count) * (_CORRECTED if each.corrected else 1)
+            for count, each in zip(uses, keywords, strict=True)
         ]
         self.weight = cache(self._weight)
 

@@ -57,7 +57,8 @@ class Backend(ABC):
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None: ...
 
     @abstractmethod
-    def matching(self, clauses: Clauses) -> Matching: ...
+    def matching(self, clauses: Clauses) -> Matching:
+        """It is quickest with the rarest clauses first."""
 
     @abstractmethod
     def begin_search(self, connection: Connection) -> None:

@@ -19,6 +19,7 @@ FILE_NAME = "vault.db"
 _PATIENCE_MS = 120_000
 _ROWS_A_STATEMENT = 500
 _VAULT_TO_LOG = 12
+_NO_WORD = "¬"  # Folding leaves none in a text.
 _PRAGMAS: dict[str, int | str] = {
     "journal_mode": "wal",
     "synchronous": "full",
@@ -100,8 +101,11 @@ class SQLite(Backend):
             _driver(connection).execute(statement, tuple(chain.from_iterable(group)), can_cache=False)
 
     def matching(self, clauses: Clauses) -> Matching:
-        query = " AND ".join(f"({' OR '.join(map(_phrase, terms))})" for terms in clauses)
-        return Matching(self._matches, {"query": query}, self._matches)
+        parts = [f"({' OR '.join(map(_phrase, terms))})" for terms in clauses]
+        if len(parts) > 2:
+            # FTS5 moves all parts of an AND along together. Under a NOT, the first two go ahead until they agree.
+            parts[:2] = [f'(({parts[0]} AND {parts[1]}) NOT "{_NO_WORD}")']
+        return Matching(self._matches, {"query": " AND ".join(parts)}, self._matches)
 
     def begin_search(self, connection: Connection) -> None:
         _driver(connection).execute(
