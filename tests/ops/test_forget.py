@@ -5,10 +5,12 @@ from unittest import mock
 
 import pytest
 
+from hermarium.harnesses.hermes.synthetic_state import write_file
 from hermarium.vault import OWNER, schema
 from hermarium.vault.storage.texts import inflate
 from tests.support.captured import Talk, host  # noqa: F401
 from tests.support.commands import eventually
+from tests.support.cron import tell
 from tests.support.homes import PDF, chatter
 from tests.tidy.homes import resends
 
@@ -177,6 +179,33 @@ def test_another_message_that_repeats_the_words_is_named(hermes, hermarium):
     hermes.turn(session := hermes.session(), f"Remember {SECRET}", f"You said: Remember {SECRET}")
     asked, answered = hermarium.json("show", session)["messages"]
     assert hermarium.json("forget", "--message", asked["id"], "--confirm")["still_in"] == [f"message {answered['id']}"]
+
+
+def test_forget_names_the_memory_that_still_has_the_words_until_the_file_is_edited(hermes, hermarium, vault):
+    tell(hermes, session := hermes.session(), "note our code, please", action="add", content=f"Door code {SECRET}")
+    asked, saved, _ = hermarium.json("show", session)["messages"]
+    told = hermarium.run("forget", "--message", asked["id"], "--confirm").stdout
+    assert f"also in message {saved['id']}" in told
+    assert "MEMORY.md of b-default still holds" in told
+    assert hermarium.json("forget", "--message", saved["id"], "--confirm")["remembered_in"] == [
+        "MEMORY.md of b-default"
+    ]
+    write_file(hermes, "MEMORY.md", "Likes tea")
+    hermarium.run("sync")
+    assert traces(vault) == 0
+    assert SECRET.encode() not in b"".join(path.read_bytes() for path in vault.folder.glob("vault.db*"))
+    hermarium.run("sync", "--full")
+    assert traces(vault) == 0
+
+
+def test_words_that_reached_memory_with_no_known_cause_are_forgotten_too(hermes, hermarium, vault):
+    hermes.turn(session := hermes.session(), f"The code is {SECRET}", "Fine.")
+    write_file(hermes, "USER.md", f"Likes tea\n§\nSaid: The code is {SECRET}")
+    asked, _ = hermarium.json("show", session)["messages"]
+    assert hermarium.json("forget", "--message", asked["id"], "--confirm")["remembered_in"] == ["USER.md of b-default"]
+    write_file(hermes, "USER.md", "Likes tea")
+    hermarium.run("sync")
+    assert traces(vault) == 0
 
 
 @pytest.mark.parametrize("said", [SECRET, f'The code is "{SECRET}".\n' * 40])

@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from hermarium.harnesses.hermes.synthetic_state import write_file
+from tests.support.captured import Talk, host  # noqa: F401
 from tests.support.commands import Hermarium
 from tests.support.cron import run_job, tell
 from tests.support.pages import text_of
@@ -104,20 +107,29 @@ def test_a_limited_token_sees_jobs_and_no_memory(chats, hermes, hermarium):
         assert client.get("/api/alerts").json() == []
 
 
-def test_a_limited_token_reads_no_memory_in_a_traced_prompt(hermes, hermarium):
-    prompt = prompt_with("Door code wombat", "Likes tea")
+def test_a_limited_token_reads_no_memory_or_soul_in_a_traced_prompt(hermes, hermarium, host):  # noqa: F811
+    prompt = "You love numbats.\n\n" + prompt_with("Door code wombat", "Likes tea")
     hermes.turn(session := hermes.session(system_prompt=prompt), "hello", "hi")
     hermes.row(unanswered := hermes.session(system_prompt=prompt), "user", "hello")
+    talk = Talk(hermes, host, prompt)
+    for talk.system in (prompt, prompt.replace("love", "adore")):
+        talk.say("hello")
+        talk.answer("hi")
     hermarium.run("sync")
-    paths = [f"/trace/{session}", f"/trace/{unanswered}", f"/api/trace/{session}/calls/1/request"]
+    paths = [f"/trace/{unanswered}"]
+    for each in (session, talk.session):
+        page = f"/apps/bots/b-default/trace/{each}?call=1"
+        paths += [f"/trace/{each}", f"/api/trace/{each}/calls/1/request", f"{page}&part=system", f"{page}&part=payload"]
     with (
         hermarium.app() as owner,
         hermarium.app(hermarium.json("token", "create", "x", "--bot", "default")["token"]) as guest,
     ):
         for path in paths:
-            assert "wombat" in owner.get(path).text
-            assert "may read the bot's memory.]\\n\\nModel: x" in guest.get(path).text
-            assert "wombat" not in guest.get(path).text
+            assert set(re.findall("numbat|wombat|Only the owner", owner.get(path).text)) == {"numbat", "wombat"}
+            assert set(re.findall("numbat|wombat|Only the owner", guest.get(path).text)) == {"Only the owner"}
+        changed = guest.get(f"/api/trace/{talk.session}/calls/2")
+        assert changed.json()["cache_break"]["cause"] == "system"
+        assert "numbat" not in changed.text
 
 
 def test_forgetting_a_session_takes_what_it_wrote_out_of_earlier_versions(each_engine, hermes, hermarium):

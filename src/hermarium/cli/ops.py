@@ -104,6 +104,11 @@ def forget(
         console.say(f"Forgot {what}." if done.confirmed else f"This would forget {what}. Add --confirm to do it.")
         for place in done.still_in:
             console.say(f"Some of it is also in {place}, which stays.")
+        for file in done.remembered_in:
+            console.say(
+                f"{file} still holds some of it, so the bot knows it and the vault keeps that version of the file. "
+                "Take it out of the file in the bot's home, and the next sync erases it from every version."
+            )
 
     console.catch_up(patient=True)
     day = before.date() if before else None

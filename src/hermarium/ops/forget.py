@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hermarium import days
 from hermarium.errors import BadRequest, NotFound
@@ -21,7 +22,7 @@ from hermarium.vault.queries.old_ids import current_id
 from hermarium.vault.queries.records import message_ids, messages_with_ids
 from hermarium.vault.queries.sessions import bot_of_message, find_session
 from hermarium.vault.sql import in_groups
-from hermarium.watch.memory.history import lines_written_by
+from hermarium.watch.memory.forgetting import remembered_from
 
 _DISTINCTIVE = 12  # Characters.
 
@@ -33,6 +34,9 @@ class Forgotten(Struct):
     files: int
     named: list[str]  # What was asked for, with its bot.
     still_in: list[str]  # Other messages, merged sessions and restore bundles that repeat some of it.
+    remembered_in: list[
+        str
+    ]  # Memory files and skills that the bot still goes by, whose present versions hold some of it.
 
 
 class _DryRun(Exception):
@@ -60,23 +64,29 @@ def forget(
             aliases = {each.row_id: each.id for each in all_bots(view)}
             what = f"message {message} of" if message else f"session {session} of" if session else "all of"
             named = [f"{what} {aliases[bot_id]}{f' before {before}' if before else ''}" for bot_id, _ in targets]
-            repeats = _repeats(view, *targets[0]) if message else []
+            said = _distinctive_message(view, *targets[0]) if message else None
+            repeats = _repeats(view, targets[0][0], said) if said else []
             merges = [(bot_id, row.session, row.merged) for bot_id, _ in targets for row in merges_of(view, bot_id)]
-            remembered = {bot_id: lines_written_by(view, bot_id, tombstone) for bot_id, tombstone in targets}
+            remembered = {
+                bot_id: remembered_from(view, bot_id, each, said.text if said else None) for bot_id, each in targets
+            }
         with suppress(_DryRun), vault.write() as transaction:
             erased = [
-                erase(vault, transaction, bot_id, [tombstone, *remembered[bot_id]]) for bot_id, tombstone in targets
+                erase(vault, transaction, bot_id, [tombstone, *remembered[bot_id].tombstones])
+                for bot_id, tombstone in targets
             ]
             if not confirm:
                 raise _DryRun
         touched = {(bot_id, uid) for (bot_id, _), each in zip(targets, erased, strict=True) for uid in each.session_ids}
         still_in = sorted({f"merged session {merged}" for *original, merged in merges if tuple(original) in touched})
-        still_in += repeats
+        repeats += [writer for each in remembered.values() for writer in each.writers]
+        still_in += [f"message {uid}" for uid in dict.fromkeys(repeats)]
         if confirm:
             sweep(vault)
             still_in += [f"restore bundle {path}" for path in forget_sessions(vault, (uid for _, uid in touched))]
     counts = {name: sum(getattr(each, name) for each in erased) for name in ("sessions", "messages", "files")}
-    return Forgotten(confirm, **counts, named=named, still_in=still_in)
+    files = [f"{file} of {aliases[bot_id]}" for bot_id, each in remembered.items() for file in each.files]
+    return Forgotten(confirm, **counts, named=named, still_in=still_in, remembered_in=files)
 
 
 def _targets(
@@ -98,15 +108,18 @@ def _targets(
     return [(bot.row_id, tombstone) for bot in all_bots(view) if bot_id in (None, bot.row_id)]
 
 
-def _repeats(view: View, bot_id: int, tombstone: Tombstone) -> list[str]:
-    """The other messages with the same words, such as a summary. Each is somebody's own, so it is only named."""
+def _distinctive_message(view: View, bot_id: int, tombstone: Tombstone) -> Message | None:
+    """None if its words are so few that they may be anybody's."""
     own = view.messages.c.bot_id == bot_id, view.messages.c.uid == tombstone.target
     [message] = messages_with_ids(view, message_ids(view, *own), with_tools=False)
-    if len(text := message.text.strip()) < _DISTINCTIVE:
-        return []
+    return replace(message, text=text) if len(text := message.text.strip()) >= _DISTINCTIVE else None
+
+
+def _repeats(view: View, bot_id: int, message: Message) -> list[str]:
+    """The other messages with the same words, such as a summary. Each is somebody's own, so it is only named."""
     later = message_ids(view, view.messages.c.bot_id == bot_id, view.messages.c.at >= message.at)
     others = (each for ids in in_groups(later) for each in messages_with_ids(view, ids) if each.id != message.id)
-    return [f"message {each.id}" for each in others if any(text in held for held in _texts_of(each) if held)]
+    return [each.id for each in others if any(message.text in held for held in _texts_of(each) if held)]
 
 
 def _texts_of(message: Message) -> list[str | None]:

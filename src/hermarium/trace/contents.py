@@ -5,14 +5,14 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from hermarium.codec import loads
+from hermarium.codec import loads, stable_id
 from hermarium.errors import NotFound
 from hermarium.harnesses import inline
-from hermarium.harnesses.hermes.memory_writes import without_memory
 from hermarium.harnesses.hermes.requests import as_sent
 from hermarium.model import Message, Row, ToolCall
 from hermarium.plugin import parts
 from hermarium.sync.capture.calls import RequestParts
+from hermarium.trace.blocks import system_text
 from hermarium.trace.outline import Node, Step, chain
 from hermarium.vault import View
 from hermarium.vault.queries import traces
@@ -50,7 +50,7 @@ class Contents:
         found = traces.part_texts(self._view, self._session, (id for id in ids if id and id not in self._values))
         shells = {id: shell for id, text in found.items() if (shell := _shell_in(text))}
         self._load_texts(id for shell in shells.values() for id in parts.texts_needed(shell))
-        self._values |= {id: self._visible(parts.filled(shell, self._text)) for id, shell in shells.items()}
+        self._values |= {id: parts.filled(shell, self._text) for id, shell in shells.items()}
 
     def sent(self, nodes: Sequence[Node]) -> list[Wire]:
         if any(node not in self._sent for node in nodes):
@@ -68,9 +68,16 @@ class Contents:
             self.load_values([id])
         return self._values.get(id or "")
 
-    def system(self, step: Step) -> Any:
-        """Text, blocks of text, or a message."""
-        return self.prompt(step.system) if isinstance(step.system, bytes) else self.value(step.system)
+    def system(self, source: str | bytes | None) -> Any:
+        """Text, blocks of text, or a message, from a part's id or a packed prompt.
+
+        It holds the bot's memory, skills and SOUL.md, and nothing marks where the last ends. So others get only a note.
+        """
+        system = self._unpacked(source) if isinstance(source, bytes) else self.value(source)
+        if self._view.scope.owner or not system:
+            return system
+        note = f"[Only the owner may read the system prompt. This is version {stable_id(system_text(system))[:6]}.]"
+        return {"role": system.get("role"), "content": note} if isinstance(system, dict) else note
 
     def tools(self, step: Step) -> list[Any] | None:
         if step.tools is None:
@@ -78,7 +85,7 @@ class Contents:
         if isinstance(step.tools, str):
             self._load_texts([step.tools])
         try:
-            tools = loads(self.prompt(step.tools) if isinstance(step.tools, bytes) else self._text(step.tools))
+            tools = loads(self._unpacked(step.tools) if isinstance(step.tools, bytes) else self._text(step.tools))
         except ValueError:
             return None
         tools = tools.get("tools") if isinstance(tools, dict) else tools
@@ -106,7 +113,7 @@ class Contents:
             raise NotFound(f"Call {step.number} has no attempt {attempt}.")
         if step.attempts:
             return self._captured_request(step.attempts[(attempt or 0) - 1].details.request)
-        system, tools, reply = self.system(step), self.tools(step), self.reply(step)
+        system, tools, reply = self.system(step.system), self.tools(step), self.reply(step)
         messages = [{"role": "system", "content": system}] * bool(system) + self.sent(chain(step.tip))
         model = (reply and reply.usage and reply.usage.model) or self._model_at(step.at) or self._session.model
         return {"model": model, "messages": self._with_images(messages)} | ({"tools": tools} if tools else {})
@@ -123,7 +130,7 @@ class Contents:
         for index, _ in marks:
             messages[index] = deepcopy(messages[index])
         tools = self.tools(Step(at=0, tip=None, tools=request.tools))
-        return parts.joined(rest, self.value(request.system), tools, messages, marks)
+        return parts.joined(rest, self.system(request.system), tools, messages, marks)
 
     def _load_texts(self, ids: Iterable[str]) -> None:
         self._texts |= traces.part_texts(self._view, self._session, (id for id in ids if id not in self._texts))
@@ -131,11 +138,8 @@ class Contents:
     def _text(self, id: str) -> str:
         return self._texts.get(id, MISSING)
 
-    def prompt(self, packed: bytes) -> str:
-        return str(self._visible(self._view.unpacker([packed]).text(packed)))
-
-    def _visible(self, value: Any) -> Any:
-        return value if self._view.scope.owner else without_memory(value)
+    def _unpacked(self, packed: bytes) -> str:
+        return self._view.unpacker([packed]).text(packed)
 
     def _wire(self, part: str) -> Wire:
         message = self._values.get(part)

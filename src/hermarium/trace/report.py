@@ -115,7 +115,7 @@ def _system_prompt(trace: Trace) -> str | None:
     if step := next((step for step in reversed(trace.steps) if step.purpose == "main"), None):
         return "".join(block.text for block in trace.system(step)) or None
     stored = [text for kind, _, text in traces.prompt_versions(trace.view, trace.session) if kind == "system"]
-    return trace.contents.prompt(stored[-1]) if stored else None
+    return trace.contents.system(stored[-1]) if stored else None
 
 
 def _meta(session: StoredSession, usage: Usage | None) -> Meta:

@@ -56,7 +56,8 @@ class Trace:
 
     def system(self, step: Step) -> list[Block]:
         if step.system not in self._systems:
-            self._systems[step.system] = blocks.sections(blocks.system_text(self.contents.system(step)), "system")
+            text = blocks.system_text(self.contents.system(step.system))
+            self._systems[step.system] = blocks.sections(text, "system")
         return self._systems[step.system]
 
     def schemas(self, step: Step) -> list[Block]:

@@ -13,7 +13,6 @@ from hermarium.harnesses.records import blocks_of, text_of
 TOOLS = ("memory", "skill_manage")
 FILE_TOOLS = ("write_file", "patch", "terminal", "execute_code")
 REVIEW = "review"  # The purpose of a captured call that the background review made.
-_WITHHELD = "[Only the owner may read the bot's memory.]"
 _BLOCK = re.compile(
     r"═\n(MEMORY \(your personal notes\)|USER PROFILE \(who the user is\)) \[[^\n]*?([\d,]+)/[^\n]*\n═+\n"
 )
@@ -63,17 +62,6 @@ def remembered_in(prompt: str) -> Iterator[tuple[str, list[str]]]:
         text = prompt[block.end() : _end_of(block)]
         entries = [entry for entry in entries_in(text) if not entry.startswith("[BLOCKED:")]
         yield MEMORY if block[1].startswith("MEMORY") else USER, entries
-
-
-def without_memory(value: Any) -> Any:
-    """A prompt, or a part of a request, with a note in place of the memory that Hermes put in it."""
-    if isinstance(value, dict):
-        return {key: without_memory(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(without_memory, value))
-    for block in reversed(list(_BLOCK.finditer(value))) if isinstance(value, str) else ():
-        value = value[: block.end()] + _WITHHELD + value[_end_of(block) :]
-    return value
 
 
 def _end_of(block: re.Match[str]) -> int:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from hermarium.harnesses.hermes.memory_files import entries_in, has_entries
 from hermarium.history.memo import until_changed
 from hermarium.history.sessions import moment
-from hermarium.model import Tombstone
 from hermarium.vault import View
 from hermarium.vault.queries.bots import StoredBot, all_bots, find_bot
 from hermarium.vault.queries.changes import tombstones_since
@@ -60,20 +59,6 @@ def page_of_changes(view: View, bot_id: int, at: float | None) -> tuple[list[Rev
     """Newest first, from the change that was made at a moment, and the moment at which the next page begins."""
     found = [each for each in reversed(timeline(view, bot_id)) if at is None or each.change.at <= at + 0.001]
     return found[:_PAGE], found[_PAGE].change.at if found[_PAGE:] else None
-
-
-def lines_written_by(view: View, bot_id: int, target: Tombstone) -> list[Tombstone]:
-    """What to forget with a session or a message, since versions and prompts repeat what it put in memory."""
-    if target.kind not in ("session", "message"):
-        return []
-    changes = changes_of(view, bot_id, since=1)
-    causes = causes_of(view, (change.origin for change in changes if change.origin))
-    lines = set()
-    for change in changes:
-        if change.origin and target.target in (change.origin.message, (x := causes[change.origin]).message, x.session):
-            added = set((change.after or "").splitlines()) - set((change.before or "").splitlines())
-            lines |= {line_id(change.file, line) for line in added if any(map(str.isalnum, line))}
-    return [Tombstone("memory", line) for line in lines]
 
 
 def pieces_of(file: str, text: str | None) -> list[str]:
