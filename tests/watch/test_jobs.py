@@ -42,6 +42,13 @@ def test_each_job_has_its_runs_errors_and_cost(each_engine, busy, hermarium):
     assert {f"/apps/bots/b-default/{to}/{each}" for each in busy for to in ("sessions", "trace")} < set(links_in(page))
 
 
+def test_a_jobs_cost_has_its_subagents_and_no_chats(each_engine, hermes, hermarium):
+    hermes.turn(chat := hermes.session(actual_cost_usd=100), "hello", "Hi.")
+    for parent, cost in ((run_job(hermes, "digest"), 2), (chat, 10)):
+        hermes.turn(hermes.session("subagent", parent_session_id=parent, actual_cost_usd=cost), "look", "Looked.")
+    assert summary(hermarium, "cost") == {"digest": (3,)}
+
+
 def test_runs_outlast_hermes_records_of_them(busy, hermes, hermarium):
     before = summary(hermarium, "name", "runs", "failed", "last_error")
     (hermes.home / "cron" / "executions.db").unlink()

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from hermarium.days import day_of
-from hermarium.harnesses.hermes.cron import job_of
+from hermarium.harnesses.hermes.cron import SESSION_PREFIX, job_of
 from hermarium.model import Usage
 from hermarium.usage.apportion import COUNTERS, shares_of
 from hermarium.usage.prices import priced, tier_starts
@@ -34,9 +34,12 @@ class Entry(NamedTuple):
     senders_totals: Totals  # The same, but apportioned also if a group's usage was shared out among its members.
 
 
-def entries_in(view: View, which: Sessions, since: date, until: date) -> list[Entry]:
-    """What a copied profile shares with its original counts only there."""
-    sessions = session_use(view, wanted := active_in(view, which, since, until), tier_starts)
+def entries_in(view: View, which: Sessions, since: date, until: date, *, of_jobs: bool = False) -> list[Entry]:
+    """What a copied profile shares with its original counts only there. `of_jobs` skips what can't belong to a job."""
+    wanted, stored = active_in(view, which, since, until), view.sessions.c
+    if of_jobs:
+        wanted = wanted.where(stored.uid.startswith(SESSION_PREFIX) | stored.parent.is_not(None))
+    sessions = session_use(view, wanted, tier_starts)
     known, copied = with_ancestors(view, which.bot_id, sessions), copied_until(view, wanted)
     own = ((each, after) for each in sessions if (after := copied.get(each.row_id, -1.0)) < each.last_at)
     return [entry for each, after in own for entry in _entries(view, each, known, after) if since <= entry.day <= until]

@@ -101,6 +101,20 @@ def bot_totals(view: View, bot_id: int, cut: str, since: date, until: date) -> d
     return merged(_part(view, sessions, since, until).by[cut] for sessions in settled_and_live(bot_id))
 
 
+def job_totals(view: View, bot_id: int, since: date, until: date) -> dict[str, Totals]:
+    """By job, without the cost of pricing the bot's chats."""
+    return merged(_job_part(view, sessions, since, until) for sessions in settled_and_live(bot_id))
+
+
+@until_sessions_change
+def _job_part(view: View, which: Sessions, since: date, until: date) -> dict[str, Totals]:
+    groups = defaultdict[str, list[Totals]](list)
+    for entry in entries_in(view, which, since, until, of_jobs=True):
+        if entry.job != NONE:
+            groups[entry.job].append(entry.totals)
+    return each_summed(groups)
+
+
 @until_changed
 def _report(view: View, bot_id: int | None, since: date, until: date) -> UsageReport:
     bots = [bot for bot in all_bots(view) if bot_id in (None, bot.row_id)]

@@ -13,7 +13,7 @@ from hermarium.history.calendar import today
 from hermarium.history.memo import until_changed
 from hermarium.history.sessions import moment
 from hermarium.model import CronJob, CronRun
-from hermarium.usage.report import bot_totals
+from hermarium.usage.report import job_totals
 from hermarium.usage.totals import Totals
 from hermarium.vault import View
 from hermarium.vault.queries import cron
@@ -85,7 +85,7 @@ def last_error(view: View, bot_id: int, job: str) -> tuple[str, float] | None:
 def _jobs(view: View, bot_id: int, bot: StoredBot, until: date) -> list[Job]:
     if not (stored := cron.jobs_of(view, bot_id)):
         return []
-    counts, spent = cron.run_counts(view, bot_id), bot_totals(view, bot_id, "job", _EVER, until)
+    counts, spent = cron.run_counts(view, bot_id), job_totals(view, bot_id, _EVER, until)
     jobs = [_job(view, bot, job, counts.get(job.id, cron.RunCounts()), spent.get(job.id)) for job in stored]
     return sorted(jobs, key=lambda job: (_ORDER.index(job.state), not job.streak, job.name.casefold()))
 
