@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE
+from tests.support.cron import run_job
 from tests.support.pages import JUNE_22_PAGE, text_of
 
 TYPED = "2*3*4 in __init__.py at C:\\Users\\rui\\_work\\.env\n#\n3. sim\n1. não"
@@ -88,6 +89,24 @@ def test_live_updates_move_nothing_and_say_what_happened(hermes, visit):
     expect(page.get_by_role("link", name="Goes on: Tue, Jun 23")).to_be_in_viewport()
     page.server.terminate()
     expect(page.locator("#offline")).to_be_in_viewport()
+
+
+def test_a_link_keeps_the_focus_when_its_list_gets_a_new_order(hermes, visit):
+    run_job(hermes, "digest")
+    page = visit("/apps/bots/b-default/jobs")
+    page.keyboard.press("j")
+    run_job(hermes, "backup")
+    expect(page.locator("#jobs h2")).to_have_text(["backup", "digest"])
+    expect(page.locator(":focus")).to_have_text("digest")
+
+
+def test_a_message_keeps_the_focus_when_it_changes(hermes, visit):
+    call = '[{"id": "c1", "function": {"name": "terminal", "arguments": "{}"}}]'
+    hermes.row(made := hermes.session("telegram"), "assistant", "Looking.", tool_calls=call)
+    page = visit()
+    page.keyboard.press("j")
+    hermes.row(made, "tool", "the result", tool_call_id="c1")
+    expect(page.locator("[data-item]:focus")).to_contain_text("the result")
 
 
 def test_on_a_phone_an_attachment_closes_into_the_chat_and_the_export_menu_fits(hermes, visit):

@@ -1,7 +1,7 @@
 // Keeps a page up to date: shows the import's progress, and replaces each [data-live] part that has changed.
 
 import { fetchPage } from "./fetching.js";
-import { placeInThread, replaceKeepingFolds, returnTo } from "./place.js";
+import { placeInThread, replaceKeepingPlace, returnTo } from "./place.js";
 
 const [BUSY_PAUSE, IDLE_PAUSE] = [300, 1000];
 const main = document.querySelector("main");
@@ -25,10 +25,8 @@ async function refresh() {
       whole = false;
       continue;
     }
-    const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
     shown.set(fresh.id, fresh.outerHTML);
-    replaceKeepingFolds(part, fresh);
-    if (focused) fresh.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+    replaceKeepingPlace(part, fresh);
   }
   returnTo(place);
   updater.apply(page);

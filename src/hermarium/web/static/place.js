@@ -30,11 +30,14 @@ export function focusItem(item) {
   item.focus({ preventScroll: true });
 }
 
-export function replaceKeepingFolds(part, fresh) {
-  const item = [...part.querySelectorAll("[data-item]")].indexOf(document.activeElement);
+// A link keeps the focus by its address, since a list may have a new order, and any other item by its position.
+export function replaceKeepingPlace(part, fresh) {
+  const address = document.activeElement?.getAttribute("href");
+  const alike = address ? `[href="${CSS.escape(address)}"]` : "[data-item]";
+  const position = [...part.querySelectorAll(alike)].indexOf(document.activeElement);
   reopen(fresh, openFolds(part));
   part.replaceWith(fresh);
-  const focused = fresh.querySelectorAll("[data-item]")[item];
+  const focused = fresh.querySelectorAll(alike)[position];
   if (focused) focusItem(focused);
 }
 

@@ -2,7 +2,7 @@
 
 import { fetchPage, isPlainClick } from "./fetching.js";
 import { updater } from "./live.js";
-import { openFolds, placeInThread, remember, reopen, replaceKeepingFolds, returnTo, unfold } from "./place.js";
+import { openFolds, placeInThread, remember, reopen, replaceKeepingPlace, returnTo, unfold } from "./place.js";
 
 const REVISED = 15; // How many of the last messages may still change, as by a tool's result or an undo.
 const thread = document.getElementById("thread");
@@ -28,7 +28,7 @@ function merge(page, before = null) {
   for (const item of [...page.querySelectorAll("#thread > ol > li")].reverse()) {
     const [known, html] = [document.getElementById(item.id), item.innerHTML];
     if (!known) list.insertBefore(item, before);
-    else if (served.get(item.id) !== html && !known.querySelector("mark")) replaceKeepingFolds(known, item);
+    else if (served.get(item.id) !== html && !known.querySelector("mark")) replaceKeepingPlace(known, item);
     served.set(item.id, html);
     before = document.getElementById(item.id);
   }
