@@ -174,7 +174,9 @@ class Postgres(Backend):
 
     def begin_search(self, connection: Connection) -> None:
         # The planner doesn't count the cost of fetching each chunk's words, and would scan them all for a common one.
-        _driver(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+        # And trying every order of a hit's joins takes longer than running them as they are written.
+        settings = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL join_collapse_limit = 1"
+        _driver(connection).execute(settings)
 
     def known_words(self, connection: Connection, words: Collection[str]) -> set[str]:
         # A look-up reads all of a word's entries, so the larger index is left for the words that the smaller lacks.
