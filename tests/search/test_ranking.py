@@ -108,6 +108,26 @@ def test_an_old_answer_is_found_behind_many_newer_uses_of_each_of_its_words(herm
     assert len(ask("server", limit=100)) == 26
 
 
+def test_tool_output_is_reached_however_often_its_words_were_said(hermes, ask, monkeypatch):
+    monkeypatch.setattr(holders, "_SAID", 10)
+    for output in ("nightly server backup", "server", "backup"):
+        hermes.turn(hermes.session(), "Look.", "Ok.", [("terminal", {}, output)])
+    say(hermes, *["nightly", "server", "backup"] * 12)
+    hits = ask("nightly server backup", limit=100)
+    assert snippets(hits)[0] == "terminal nightly server backup" and not hits[0]["close"]
+    assert len(hits) == 39 and sorted(snippets(hits[-2:])) == ["terminal backup", "terminal server"]
+
+
+def test_a_word_that_only_another_bot_has_or_that_was_forgotten_is_taken_for_a_slip(hermes, profile, hermarium, ask):
+    hermes.row(misspelt := hermes.session(), "user", "the warehose")
+    say(profile("piccolo"), "the warehouse")
+    assert snippets(ask("warehose")) == ["the warehose"]
+    token = bearer(hermarium.json("token", "create", "ana", "--bot", "piccolo")["token"])
+    assert snippets(ask("warehose", token)) == ["the warehouse"]
+    hermarium.run("forget", "--session", misspelt, "--confirm")
+    assert snippets(ask("warehose")) == ["the warehouse"]
+
+
 def test_a_word_that_occurs_nowhere_gets_the_nearest_and_says_so(hermes, hermarium, ask):
     say(hermes, "The warehouse lease", "At least")
     for typed in ("warehose", "wraehouse", "warehoze", "wareho"):

@@ -54,15 +54,15 @@ def read_question(index: Index, query: str) -> Question:
     parts = [part for each in typed for part in _parts_of(index, each, is_sentence)]
     telling = {part.term: part for part in [part for part in parts if not _is_stop_word(part)] or parts}
     is_sentence |= any(each.term not in telling and chinese.has_stop_words(each.term) for each in typed)
-    keywords, corrections = dict[tuple[Term, ...], Keyword](), 0
+    keywords, corrections = dict[tuple[Term, bool], Keyword](), 0
     for part in list(telling.values())[:MOST_KEYWORDS]:
-        keyword = _keyword(index, part, is_sentence)
+        keyword, meant = _keyword(index, part, is_sentence), part.term
         if _may_be_a_slip(part) and corrections < _MOST_CORRECTIONS and not _occurs(index, keyword):
             corrections += 1
             nearest = nearest_word(index, part.term.words[0], thorough=not is_sentence)
             if nearest and (terms := _indexed_terms(index, nearest)):
-                keyword = keyword._replace(terms=terms, corrected=True)
-        keywords.setdefault(keyword.terms, keyword)
+                keyword, meant = keyword._replace(terms=terms, corrected=True), Term((nearest,))
+        keywords.setdefault((meant, keyword.required), keyword)
     return Question(query, list(keywords.values()), is_sentence)
 
 
