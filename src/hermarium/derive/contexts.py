@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hermarium.derive.alignment.aligner import Aligner
 from hermarium.derive.alignment.evidence import Evidence
@@ -15,7 +16,7 @@ _CLOCK_SLACK = 1.0
 _LIKELY_GENERATIONS = 3
 
 
-class LinkedRow(NamedTuple):
+class LinkedRow(Struct, gc=False):
     """A row that has been derived, and when it left the context and the source."""
 
     row: RowLinks

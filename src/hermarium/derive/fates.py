@@ -27,8 +27,8 @@ class Fates:
         conversation = self._conversation_of[session.id] = continued or session.id
         found: dict[str, MessageMark] = {}
         own = set()
-        for row, _, gone_at, compacted in rows:
-            gone = gone_at != NEVER
+        for each in rows:
+            row, gone, compacted = each.row, each.gone_at != NEVER, each.compacted
             for link in row.links:
                 earlier = found.get(link.message)
                 if link.kind == "result" or link.held_at is not None or (gone and earlier and not earlier.gone):

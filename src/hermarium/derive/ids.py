@@ -14,15 +14,27 @@ class RowIds:
     def __init__(self, session: str, *, keys_last: bool) -> None:
         self._session, self._keys_last = session, keys_last
         self._turns = dict[tuple[float, str], int]()
+        self._earlier_turns = dict[tuple[float, str], list[int]]()
 
-    def next(self, row: Row) -> str:
+    def count(self, row: Row) -> None:
+        key = row.at, row.role
+        self._turns[key] = self._turns.get(key, 0) + 1
+
+    def of(self, row: Row) -> str:
+        """For the row that was counted last."""
         if self._keys_last:
             return timed_id(row.at, self._session, row.key)
-        turn = self._turns[row.at, row.role] = self._turns.get((row.at, row.role), 0) + 1
-        return timed_id(row.at, self._session, row.role, turn)
+        turn = self._turns[key := (row.at, row.role)]
+        main = timed_id(row.at, self._session, row.role, turn)
+        for turns in self._earlier_turns.get(key, ()):
+            if turns >= turn:  # A row of a rewrite may be new, and yet have a vanished row's time.
+                main = beside(main, "again")
+        return main
 
     def restart(self) -> None:
         """Rows have vanished, and what follows may be their rewrite."""
+        for key, turns in self._turns.items():
+            self._earlier_turns.setdefault(key, []).append(turns)
         self._turns.clear()
 
 

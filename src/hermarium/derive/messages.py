@@ -1,7 +1,6 @@
 """Builds a lineage's messages from its judged rows, and pairs tool calls with their results."""
 
 from collections.abc import Container, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -22,7 +21,7 @@ class CarriedFile(Struct, gc=False):
     at: float
 
 
-class _Place(NamedTuple):
+class _Place(Struct, gc=False):
     session: str
     position: int
     at: float

@@ -29,7 +29,6 @@ class Reading(Struct, gc=False):
 def readings_of(rows: Iterable[ObservedRow], parser: Parser) -> Iterator[Reading]:
     ids = RowIds(parser.session.id, keys_last=not parser.replays)
     vanishings, period, after_compacted = set[int](), 0, False
-    given: set[str] = set()
     for observed, following in pairwise(chain(rows, [None])):
         assert observed is not None
         row = observed.row
@@ -37,19 +36,14 @@ def readings_of(rows: Iterable[ObservedRow], parser: Parser) -> Iterator[Reading
             period = row.number
             ids.restart()
         vanishings.add(observed.gone_at)
-        main = ids.next(row)
-        if observed.gone or period:
-            while main in given:  # A row of a rewrite may be new, and yet have a vanished row's time.
-                main = beside(main, "again")
-        if parser.replays:
-            given.add(main)
+        ids.count(row)
         reading = Reading(observed, ParsedRow(), [], period, parser.saved_state() if row.role == "user" else None)
         if row.forgotten:
             reading.blank = msgspec.json.decode(row.fields or "[]", type=list[Link])
             spoken = (link for link in reading.blank if link.kind not in ("result", "aside"))
             reading.items = [Item(link.message, link.kind, link.signature, row.at) for link in spoken]
         else:
-            _parse(reading, parser, following.row if following else None, main)
+            _parse(reading, parser, following.row if following else None, ids)
         if reading.items:
             reading.items[0].fresh, after_compacted = after_compacted and row.status == "live", False
             for item in reading.items:
@@ -58,29 +52,30 @@ def readings_of(rows: Iterable[ObservedRow], parser: Parser) -> Iterator[Reading
         yield reading
 
 
-def _parse(reading: Reading, parser: Parser, following: Row | None, main: str) -> None:
+def _parse(reading: Reading, parser: Parser, following: Row | None, ids: RowIds) -> None:
     observed = reading.observed
     if observed.earlier:
         state, versions = parser.saved_state(), []
         for row in [*observed.earlier, observed.row]:
             parser.restore_state(state)
-            versions.append((row.digest, _parsed(parser, row, following, main)))
+            versions.append((row.digest, _parsed(parser, row, following, ids)))
         reading.parsed, reading.replaced = with_earlier_versions(versions)
     else:
-        reading.parsed = _parsed(parser, observed.row, following, main)
+        reading.parsed = _parsed(parser, observed.row, following, ids)
     if reading.parsed.says and not reading.parsed.extends:
         reading.items = _items(reading.parsed, observed.row, replays=parser.replays)
 
 
-def _parsed(parser: Parser, row: Row, following: Row | None, main: str) -> ParsedRow:
+def _parsed(parser: Parser, row: Row, following: Row | None, ids: RowIds) -> ParsedRow:
     try:
         parsed = ParsedRow() if row.role == UNREADABLE_ROLE else parser.parse(row, following)
     except MISSHAPEN as error:
         return ParsedRow(flaw=f"has an unexpected shape ({type(error).__name__}: {error})")
     if len(parsed.says) == 1:
-        parsed.says[0].message.id = main
+        parsed.says[0].message.id = ids.of(row)
     elif parsed.says:
         # Somebody's words keep the row's id, whatever notices a parser learns to take out of them.
+        main = ids.of(row)
         ranked = sorted(parsed.says, key=lambda said: said.aside or said.message.role == "notice")
         for place, said in enumerate(ranked):
             said.message.id = beside(main, place) if place else main

@@ -1,12 +1,13 @@
 """One write to the vault: it has a change number, and hands out row ids."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, CursorResult, Executable, Table, delete, update
 
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend
+from hermarium.vault.columns import Columns, in_columns
 from hermarium.vault.sql import in_groups
 
 _head = schema.head
@@ -32,13 +33,14 @@ class Transaction:
     ) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
 
-    def insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        if rows:
-            self.backend.insert(self.connection, table, columns, rows)
+    def insert(self, table: Table, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        self.insert_columns(table, in_columns(names, rows))
 
-    def insert_columns(self, table: Table, columns: Mapping[str, Iterable[Any]]) -> None:
-        """The shortest column says how many rows there are."""
-        self.insert(table, list(columns), list(zip(*columns.values(), strict=False)))
+    def insert_columns(self, table: Table, columns: Columns, **shared: Any) -> None:
+        """`shared` has the values that are the same in every row."""
+        if count := len(next(iter(columns.values()))):
+            filled = {name: [value] * count for name, value in shared.items()}
+            self.backend.insert(self.connection, table, {**columns, **filled})
 
     def delete(self, column: Any, values: Iterable[Any], *also: ColumnElement[bool]) -> None:
         for group in in_groups(values):

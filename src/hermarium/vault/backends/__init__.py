@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, Engine, Subquery, Table, TableClause
 
+from hermarium.vault.columns import Columns
 from hermarium.vault.index.words import Clauses
 
 
@@ -44,9 +45,7 @@ class Backend(ABC):
         """Make an empty index, in place of any that exists."""
 
     @abstractmethod
-    def insert(
-        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         """Add many rows. One whose key is taken is left out."""
 
     @abstractmethod

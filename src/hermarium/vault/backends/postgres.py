@@ -32,6 +32,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from hermarium.errors import HermariumError
 from hermarium.vault import schema
 from hermarium.vault.backends import Backend, Matching
+from hermarium.vault.columns import Columns
 from hermarium.vault.index.chunks import SAID_TIER, first_of_tier
 from hermarium.vault.index.words import Clauses, Term, words_of
 from hermarium.vault.sql import Among, without_index
@@ -130,9 +131,8 @@ class Postgres(Backend):
             {WORD_INDEXES}
         """)
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        rows = list(zip(*columns.values(), strict=True))
         driver, target = _driver(connection), '{}."{}" ("{}")'.format(SCHEMA, table.name, '","'.join(columns))
         if len(rows) >= _WORTH_COPYING:
             try:

@@ -12,12 +12,13 @@ from sqlalchemy import Column, Connection, Integer, QueuePool, Table, bindparam,
 
 from hermarium.vault.backends import Backend, Matching
 from hermarium.vault.backends.apsw_dialect import URL, DriverConnection
+from hermarium.vault.columns import Columns
 from hermarium.vault.index.words import Clauses, Term
 from hermarium.vault.sql import in_groups
 
 FILE_NAME = "vault.db"
 _PATIENCE_MS = 120_000
-_ROWS_A_STATEMENT = 500
+_VALUES_A_STATEMENT = 3000  # apsw prepares a much longer one anew each time.
 _VAULT_TO_LOG = 12
 _NO_WORD = "¬"  # Folding leaves none in a text.
 _PRAGMAS: dict[str, int | str] = {
@@ -79,15 +80,19 @@ class SQLite(Backend):
             INSERT INTO search(search, rank) VALUES ('hashsize', 33554432), ('automerge', 64), ('crisismerge', 128)
         """)
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        width = len(columns)
+        values = [None] * sum(map(len, columns.values()))
+        for place, each in enumerate(columns.values()):
+            values[place::width] = each
         # Many rows a statement: apsw hands the interpreter over at each step, and waits to get it back.
-        names, marks = '","'.join(columns), f"({','.join('?' * len(columns))})"
-        for group in in_groups(rows, _ROWS_A_STATEMENT):
-            values = ",".join([marks] * len(group))
-            statement = f'INSERT OR IGNORE INTO "{table.name}" ("{names}") VALUES {values}'
-            _driver(connection).execute(statement, tuple(chain.from_iterable(group)))
+        names, marks, most = '","'.join(columns), f"({','.join('?' * width)})", _VALUES_A_STATEMENT // width * width
+        for start in range(0, len(values), most):
+            group = values[start : start + most]
+            statement = (
+                f'INSERT OR IGNORE INTO "{table.name}" ("{names}") VALUES {",".join([marks] * (len(group) // width))}'
+            )
+            _driver(connection).execute(statement, group, can_cache=len(group) in (width, most))
 
     def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
         names, marks = ",".join(each.name for each in columns), ",".join("?" * len(keys))

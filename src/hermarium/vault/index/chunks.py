@@ -5,8 +5,8 @@ hold a word and stop there, and a common word costs little more than a rare one.
 """
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hermarium.codec import loads
 from hermarium.days import DAY
@@ -27,7 +27,7 @@ _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _LONGEST_NAME = 200
 
 
-class Chunk(NamedTuple):
+class Chunk(Struct, gc=False):
     kind: str  # title, file, tool, digest, a message's role, or an extra text's kind.
     tool_call: int | None
     start: int
@@ -57,15 +57,15 @@ def in_tier(rank: int, tier: int) -> int:
     return first_of_tier(tier) | rank & (1 << TIER_BITS) - 1
 
 
-def chunks_of(message: Message) -> Iterator[Chunk]:
+def chunks_of(message: Message) -> list[Chunk]:
     if message.repeated:
-        if message.text.startswith(DIGEST_OPENING):
-            yield from cut("digest", None, message.text)
-        return
+        return cut("digest", None, message.text) if message.text.startswith(DIGEST_OPENING) else []
+    chunks = []
     if message.text and message.kind != CONTEXT:
-        yield from cut(message.role, None, message.text, message.sender and message.sender[:_LONGEST_NAME])
+        chunks = cut(message.role, None, message.text, message.sender and message.sender[:_LONGEST_NAME])
     for ordinal, call in enumerate(message.tool_calls):
-        yield from cut("tool", ordinal, tool_text(call))
+        chunks += cut("tool", ordinal, tool_text(call))
+    return chunks
 
 
 def tool_text(call: ToolCall) -> str:

@@ -11,13 +11,12 @@ from hermarium.bulk import bulk_work, read_ahead
 from hermarium.errors import NotFound, VaultError
 from hermarium.vault import OWNER, Transaction, Vault, View, schema
 from hermarium.vault.index.chunks import EXTRA_TIER, first_of_tier
+from hermarium.vault.index.searchable import Searchable, searchable_files, searchable_messages, searchable_titles
 from hermarium.vault.queries import records
 from hermarium.vault.schema import activity, blocks, bots, chunks, files, messages, sessions, texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import inflate, is_reference, reference_to
-from hermarium.vault.writing import packing
 from hermarium.vault.writing.extra_texts import index_extra_texts_again
-from hermarium.vault.writing.packing import Searchable
 from hermarium.vault.writing.summaries import add_to_search, counted_activity, summarise
 
 _Owned = tuple[
@@ -94,7 +93,7 @@ def stale_derived(view: View) -> Iterator[str]:
     count = wrong = 0
     of_records = chunks.c.id < first_of_tier(EXTRA_TIER)
     for _, _, searchable, owners in _searchable(view):
-        expected = {(owners[each.owner], *each.values) for each in searchable}
+        expected = {(owners[each.owner], each.start, each.tool_call, each.kind, each.at) for each in searchable}
         stored = select(chunks.c.owner_id, chunks.c.start, chunks.c.tool_call, chunks.c.kind, chunks.c.at).where(
             of_records
         )
@@ -142,9 +141,9 @@ def _searchable(view: View) -> Iterator[_Owned]:
             for page in pages(table):
                 ids = [row.id for row in page]
                 if table is sessions:
-                    found = packing.searchable_titles(records.sessions_where(view, sessions.c.id.in_(ids)))
+                    found = searchable_titles(records.sessions_where(view, sessions.c.id.in_(ids)))
                 elif table is messages:
-                    found = packing.searchable_messages(records.messages_with_ids(view, ids))
+                    found = searchable_messages(records.messages_with_ids(view, ids))
                 else:
-                    found = packing.searchable_files(records.files_where(view, files.c.id.in_(ids)))
+                    found = searchable_files(records.files_where(view, files.c.id.in_(ids)))
                 yield bot_id, session_ids, found, {uid: row_id for uid, row_id in page}

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from hermarium.codec import plain
 from hermarium.vault.index.chunks import EXTRA_TIER, OWNER_TIER, cut, in_tier
+from hermarium.vault.index.searchable import searchable_chunk
 from hermarium.vault.schema import extra_texts
 from hermarium.vault.sql import in_groups
 from hermarium.vault.storage.texts import Packer, Unpacker, in_blocks, store_texts
 from hermarium.vault.transaction import Transaction
-from hermarium.vault.writing.packing import searchable_chunk
 from hermarium.vault.writing.summaries import add_to_search
 
 
@@ -51,7 +52,7 @@ def index_extra_texts_again(transaction: Transaction) -> None:
 def _index(transaction: Transaction, extra: ExtraText) -> None:
     tier, found = OWNER_TIER if extra.owner_only else EXTRA_TIER, []
     for chunk in cut(extra.kind, None, extra.text) if extra.text.strip() else ():
-        searchable = searchable_chunk("", "", extra.at, chunk._replace(text=f"{extra.name}\n{chunk.text}"))
-        found.append(searchable._replace(rank=in_tier(searchable.rank, tier)))
+        searchable = searchable_chunk("", "", extra.at, replace(chunk, text=f"{extra.name}\n{chunk.text}"))
+        found.append(replace(searchable, rank=in_tier(searchable.rank, tier)))
     sessions = {} if extra.session_id is None else {"": extra.session_id}
     add_to_search(transaction, extra.bot_id, sessions, [(found, {"": extra.owner_id})])

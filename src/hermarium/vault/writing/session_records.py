@@ -1,16 +1,16 @@
 """Writes what readers say of sessions, without losing what an earlier read or a derivation knew."""
 
 from collections.abc import Collection, Iterable, Mapping
-from itertools import repeat
 from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
 from hermarium.model import INHERITING
+from hermarium.vault.columns import Columns
 from hermarium.vault.schema import sessions, usage, usage_history
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
-from hermarium.vault.writing.packing import USAGE_COLUMNS, Columns
+from hermarium.vault.writing.packing import USAGE_COLUMNS
 
 _NEVER_UNSET = ("copies_from", "cwd", "model", "repeats", "hints")
 _LINK = ("seen_parent", "seen_relation", "parent", "relation")
@@ -30,9 +30,8 @@ def write(
         transaction.unindex(changed)
     if len(changed) < len(records):
         inferred = {"parent": columns["seen_parent"], "relation": columns["seen_relation"]}
-        empty = {"last_at": columns["started_at"], "messages": repeat(0), "seq": repeat(0)}
-        keys = {"id": map(ids.get, columns["uid"]), "bot_id": repeat(bot_id)}
-        transaction.insert_columns(sessions, {**columns, **inferred, **empty, **keys})
+        keys = {"id": list(map(ids.get, columns["uid"])), "last_at": columns["started_at"]}
+        transaction.insert_columns(sessions, {**columns, **inferred, **keys}, bot_id=bot_id, messages=0, seq=0)
 
 
 def _updated(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -18,13 +18,13 @@ from sqlalchemy import (
 )
 
 from hermarium.days import SLOT
+from hermarium.vault.columns import columns_of
 from hermarium.vault.index.chunks import COUNTER_BITS, CRON_TIER, SAID_TIER, in_tier, tier_of
+from hermarium.vault.index.searchable import Searchable
 from hermarium.vault.schema import activity, chunks, messages, sessions
 from hermarium.vault.sql import in_groups
 from hermarium.vault.transaction import Transaction
-from hermarium.vault.writing.packing import Searchable
 
-_CHUNK_COLUMNS = ("id", "bot_id", "owner_id", "session_id", "start", "tool_call", "kind", "at", "length", "sender")
 _COUNTER = (1 << COUNTER_BITS) - 1
 
 
@@ -35,23 +35,21 @@ def add_to_search(
     groups: Sequence[tuple[Sequence[Searchable], Mapping[str, int]]],
 ) -> None:
     """Each group pairs chunks with their owners' row ids."""
-    counters = iter(transaction.new_ids(sum(len(searchable) for searchable, _ in groups)))
-    named = {session_ids.get(each.session) for searchable, _ in groups for each in searchable} - {None}
-    cron = {
-        row_id for row_id, channel in transaction.lookup(sessions.c.id, named, sessions.c.channel) if channel == "cron"
-    }
-    rows, texts = [], []
-    for searchable, owner_ids in groups:
-        for owner, session, rank, values, folded, hints in searchable:
-            session_id = session_ids.get(session)
-            if session_id in cron and tier_of(rank) == SAID_TIER:
-                rank = in_tier(rank, CRON_TIER)
-            chunk_id = rank | next(counters) & _COUNTER
-            rows.append((chunk_id, bot_id, owner_ids[owner], session_id, *values, *hints))
-            texts.append((chunk_id, folded))
-    if rows:
-        transaction.insert(chunks, _CHUNK_COLUMNS, rows)
-        transaction.backend.index(transaction.connection, texts)
+    if not (found := [each for searchable, _ in groups for each in searchable]):
+        return
+    columns = columns_of(Searchable, found)
+    owners = [owner_ids[each.owner] for searchable, owner_ids in groups for each in searchable]
+    within = list(map(session_ids.get, columns.pop("session")))
+    channels = transaction.lookup(sessions.c.id, set(within) - {None}, sessions.c.channel)
+    cron = {row_id for row_id, channel in channels if channel == "cron"}
+    ids = [
+        (in_tier(rank, CRON_TIER) if session_id in cron and tier_of(rank) == SAID_TIER else rank) | counter & _COUNTER
+        for rank, session_id, counter in zip(columns.pop("rank"), within, transaction.new_ids(len(found)), strict=True)
+    ]
+    texts = list(zip(ids, columns.pop("folded"), strict=True))
+    del columns["owner"]
+    transaction.insert_columns(chunks, columns | {"id": ids, "owner_id": owners, "session_id": within}, bot_id=bot_id)
+    transaction.backend.index(transaction.connection, texts)
 
 
 def summarise(transaction: Transaction, session_ids: Iterable[int], since: float | None) -> None:

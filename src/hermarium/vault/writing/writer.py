@@ -1,7 +1,6 @@
 """Writes one bot's batch. Sync, capture and pushes from other machines all come through here."""
 
 from collections.abc import Iterable, Mapping
-from itertools import repeat
 from typing import Any
 
 from sqlalchemy import Table, bindparam, delete, update
@@ -9,11 +8,12 @@ from sqlalchemy import Table, bindparam, delete, update
 from hermarium.errors import BadRequest
 from hermarium.model import Batch, Derived
 from hermarium.vault import schema
+from hermarium.vault.columns import Columns
 from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.storage.texts import store_texts
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.writing import derivations, session_records
-from hermarium.vault.writing.packing import Columns, PackedBatch
+from hermarium.vault.writing.packing import PackedBatch
 from hermarium.vault.writing.summaries import add_to_search, summarise, touch_sessions_of
 
 
@@ -29,7 +29,7 @@ class _Writer:
     def __init__(self, transaction: Transaction, bot_id: int, packed: PackedBatch) -> None:
         self._transaction, self._bot_id, self._packed = transaction, bot_id, packed
         owned = (packed.prompts, packed.rows, packed.observations, packed.links, packed.messages, packed.files)
-        named = {uid for columns in (*owned, packed.parts, packed.calls) for uid in columns["session_id"] if uid}
+        named = set().union(*(columns["session_id"] for columns in (*owned, packed.parts, packed.calls))) - {None, ""}
         named.update(packed.sessions["uid"], (each.session.id for each in packed.derived.sessions))
         named.update(row.session for row in packed.derived.forgotten_rows)
         self._stored = transaction.ids_by_uid(schema.sessions, bot_id, named)
@@ -62,6 +62,7 @@ class _Writer:
         add_to_search(transaction, bot_id, sessions, searchable)
         self._write_marks()
         grown = {*packed.rows["session_id"], *packed.observations["session_id"]}
+        grown -= {each.session.id for each in packed.derived.sessions}
         session_records.mark_stale(transaction, map(sessions.__getitem__, grown))
         self._write_derived()
         store_texts(transaction, packed.texts.result())
@@ -74,9 +75,11 @@ class _Writer:
 
     def _insert(self, table: Table, columns: Columns, **more: Iterable[Any]) -> None:
         if uids := columns["session_id"]:
-            owners = {"session_id": map(self._sessions.get, uids), "bot_id": repeat(self._bot_id)}
-            change = {"seq": repeat(self._transaction.seq)} if "seq" in table.c else {}
-            self._transaction.insert_columns(table, {**columns, **owners, **change, **more})
+            owned = {
+                name: list(values) for name, values in (more | {"session_id": map(self._sessions.get, uids)}).items()
+            }
+            change = {"seq": self._transaction.seq} if "seq" in table.c else {}
+            self._transaction.insert_columns(table, {**columns, **owned}, bot_id=self._bot_id, **change)
 
     def _replace(self, table: Table, columns: Columns, key: str) -> None:
         """For records that are known by their session and one more column."""
