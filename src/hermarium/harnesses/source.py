@@ -23,7 +23,7 @@ class Listing(Struct, gc=False):
 
 class Survey(Struct, kw_only=True):
     listings: list[Listing]  # Every session, unreadable ones too: one that is left out has gone from the source.
-    whole: bool = True  # A glance lists only some sessions, and says nothing of the others.
+    covers: set[str] | None = None  # A glance looks for these sessions alone, and says nothing of the others.
     problems: list[Problem] = []  # With any, nothing is marked as gone, and the next sync looks again.
     events: list[Problem] = []  # Reported once, such as a store that was replaced.
     memo: str | None = None  # Handed to the next survey.
@@ -86,7 +86,7 @@ class Source(ABC):
     def survey(self, memo: str | None) -> Survey: ...
 
     def glance(self, memo: str | None) -> Survey | None:
-        """Survey only the sessions in use, if they explain what has changed since this object last looked."""
+        """Survey only the sessions in use, new or gone, if they explain what has changed since the last look."""
         return None
 
     @abstractmethod

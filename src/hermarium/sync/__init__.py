@@ -218,7 +218,7 @@ def _drain_spools(
 def _conclude(finished: _Pass, report: SyncReport) -> None:
     importer, survey = finished.importer, finished.survey
     importer.problems += importer.deriver.problems
-    stamp = None if importer.problems else finished.stamp if survey.whole else _GLANCED
+    stamp = None if importer.problems else finished.stamp if survey.covers is None else _GLANCED
     finished.state.conclude(importer.problems, survey.events, stamp=stamp, memo=survey.memo, audited=finished.audited)
     _count(importer.deriver, importer.sessions, report)
     report.errors += [*importer.problems, *survey.events]

@@ -32,7 +32,7 @@ class Importer:
         self._state, self._source, self._survey = state, source, survey
         self._batches = BatchWriter(state, writer)
         self.deriver = Deriver(state, self._batches, bot, source)
-        self._stored = state.sessions(None if survey.whole else [listing.id for listing in survey.listings])
+        self._stored = state.sessions(survey.covers)
         self._rereads: set[str] = set()
         forgotten, before = state.forgotten("session"), state.forgotten_before()
         self._listings = {listing.id: listing for listing in survey.listings if listing.id not in forgotten}
@@ -72,8 +72,9 @@ class Importer:
         """Yields so that other bots get their turn, but only between lineages: a huge one takes much memory."""
         self._mark_gone()
         in_vault = self._stored.keys() | {each.parent for each in self._stored.values() if each.parent}
+        may_stream = self.deriver.may_stream and self._survey.covers is None  # A glance can't rule out stored children.
         for lineage in lineages_of(self.plan):
-            if self.deriver.may_stream and not any(in_vault & {each.id, each.copies_from} for each in lineage):
+            if may_stream and not any(in_vault & {each.id, each.copies_from} for each in lineage):
                 self._import_new(lineage)
             else:
                 for listing in lineage:

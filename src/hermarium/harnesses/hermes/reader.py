@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from hermarium import disk
-from hermarium.codec import checksum, dumps
+from hermarium.codec import dumps
 from hermarium.errors import HermariumError
 from hermarium.harnesses import inline
-from hermarium.harnesses.hermes.lineage import UNRELATED, Head, Lineage, Place
+from hermarium.harnesses.hermes.inventory import Inventory
 from hermarium.harnesses.hermes.media import Media
 from hermarium.harnesses.hermes.merged import originals_of
 from hermarium.harnesses.hermes.parser import PARTS_MARK
 from hermarium.harnesses.hermes.sessions import session_of
-from hermarium.harnesses.hermes.store import NO_ROWS, RowCounts, Store
+from hermarium.harnesses.hermes.store import RowCounts, Store
 from hermarium.harnesses.readonly import database_stamp, log_of
 from hermarium.harnesses.source import OVERLAP, Attachment, Listing, Source, SourceRow, Survey, Transcript
 from hermarium.harnesses.times import epoch
@@ -25,7 +25,6 @@ from hermarium.plugin.file_rules import MEDIA_FOLDERS
 from hermarium.settings.loading import read_yaml
 
 _LONGEST_APPEND = 2000  # Sync holds an append in memory, but streams a whole session.
-_ROWS_IN_USE = 40  # A session with one of the last so many rows is in use.
 
 
 class _Memo(msgspec.Struct):
@@ -33,12 +32,6 @@ class _Memo(msgspec.Struct):
     config_stamp: str = ""
     model: str | None = None
     provider: str | None = None
-
-
-class _LastLook(msgspec.Struct):
-    stamp: str
-    census: tuple[int, int]
-    fingerprints: dict[str, str]
 
 
 class HermesSource(Source):
@@ -51,10 +44,7 @@ class HermesSource(Source):
         self._allow_dirs, self._media = allow_dirs, Media(home, allow_dirs)
         self._watched = [self.config, self.routes_file, *(home / name for name in MEDIA_FOLDERS)]
         self._store: Store | None = None
-        self._parsed_heads: dict[int, Head] = {}
-        self._places: dict[str, Place] = {}
-        self._counts: dict[str, RowCounts] = {}
-        self._last_look: _LastLook | None = None
+        self._inventory, self._looked_at = Inventory(self.routes_file), ""
 
     def stamp(self) -> str:
         return f"{database_stamp(self.database)} {disk.stamp(*self._watched)}"
@@ -68,50 +58,28 @@ class HermesSource(Source):
             if noted.high_water and not store.follows(noted.high_water):
                 message = "was replaced by an older or different database. The vault keeps what both held."
                 survey.events.append(Problem(str(self.database), f"{self.database.name} {message}"))
-            noted.high_water = store.high_water()
-            look = _LastLook(self._files_stamp(), store.census(), {})
-            # A first import needs the memory more than the next survey needs the head start.
-            survey.listings = self._listings(store, self._parsed_heads if memo else {})
-            look.fingerprints, self._last_look = {each.id: each.fingerprint for each in survey.listings}, look
+            noted.high_water, self._looked_at = store.high_water(), self._files_stamp()
+            # A first import needs the memory more than the next look needs the head start.
+            survey.listings = self._inventory.list_all(store, remember=memo is not None)
         survey.memo = dumps(noted)
         return survey
 
     def glance(self, memo: str | None) -> Survey | None:
-        noted, look, stamp = msgspec.json.decode(memo or "{}", type=_Memo), self._last_look, self._files_stamp()
-        if not (look and noted.high_water) or noted.config_stamp != disk.stamp(self.config):
+        noted, stamp = msgspec.json.decode(memo or "{}", type=_Memo), self._files_stamp()
+        if not (self._inventory.remembers and noted.high_water) or noted.config_stamp != disk.stamp(self.config):
             return None
         store = self._store = Store(self.database)
-        if store.census() == look.census and store.follows(noted.high_water):
-            after, noted.high_water = noted.high_water[0] - _ROWS_IN_USE, store.high_water()
-            heads = store.heads_in_use(after)
-            self._counts = {head.id: store.counts(head.id) for head in heads}
-            listings = list(map(self._listing, heads))
-            changed = {
-                each.id: each.fingerprint for each in listings if look.fingerprints.get(each.id) != each.fingerprint
-            }
-            if changed or stamp == look.stamp:
-                look.stamp = stamp
-                look.fingerprints |= changed
-                return Survey(
-                    listings=listings, whole=False, memo=dumps(noted), model=noted.model, provider=noted.provider
-                )
+        if store.follows(noted.high_water):
+            (last_row, _), noted.high_water = noted.high_water, store.high_water()
+            listings, covered, changed = self._inventory.list_in_use(store, last_row)
+            if changed or stamp == self._looked_at:
+                self._looked_at, memo = stamp, dumps(noted)
+                return Survey(listings=listings, covers=covered, memo=memo, model=noted.model, provider=noted.provider)
         self.close()
         return None
 
     def _files_stamp(self) -> str:
         return disk.stamp(self.database, log_of(self.database))
-
-    def _listings(self, store: Store, parsed: dict[int, Head]) -> list[Listing]:
-        self._counts = store.all_counts()
-        heads = store.heads(self._counts, parsed)
-        self._places = Lineage(heads, store.routes(self.routes_file)).places()
-        return list(map(self._listing, heads))
-
-    def _listing(self, head: Head) -> Listing:
-        counts, place = self._counts.get(head.id, NO_ROWS), self._places.get(head.id, UNRELATED)
-        fingerprint = f"{checksum(f'{head.digest}{counts}{place}'):x}"
-        copies_from = place.parent if place.relation in ("branch", "continuation") else None
-        return Listing(head.id, fingerprint, counts.last_at or head.started_at, counts.rows, copies_from)
 
     def _read_model(self, memo: _Memo) -> list[Problem]:
         stamp = disk.stamp(self.config)
@@ -130,12 +98,12 @@ class HermesSource(Source):
     def read(self, listing: Listing, cursor: str | None) -> Transcript:
         store = self._store
         assert store is not None, "read follows survey"
-        record, place = store.session(listing.id), self._places.get(listing.id, UNRELATED)
+        record, place = store.session(listing.id), self._inventory.place_of(listing.id)
         session = session_of(listing.id, record, store.usage(listing.id), place, listing.active_at)
         counts, ids = self._appended(store, listing.id, RowCounts.parse(cursor)) if cursor else (None, [])
         appended = counts is not None
         if counts is None:
-            counts = self._counts.get(listing.id, NO_ROWS)
+            counts = self._inventory.counts_of(listing.id)
             ids = store.row_ids(listing.id, 0, counts.last_id)
         # Once an original has left the store, a new vault can find its words only in the merged session.
         originals = originals_of(record) if session.merged else None
@@ -170,7 +138,8 @@ class HermesSource(Source):
     def close(self) -> None:
         if self._store:
             self._store.close()
-        self._store, self._counts, self._media = None, {}, Media(self.home, self._allow_dirs)
+        self._inventory.drop_counts()
+        self._store, self._media = None, Media(self.home, self._allow_dirs)
 
     def locate(self, attachment: Attachment, at: float, *, sent_again: bool = False) -> Path | str:
         return self._media.locate(attachment, at, sent_again=sent_again)

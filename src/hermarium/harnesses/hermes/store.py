@@ -1,10 +1,11 @@
 """The queries on `state.db`. Hermes adds columns without always saying so, so they are probed for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hermarium.codec import checksum, json_object, loads
+from hermarium.codec import checksum, dumps, json_object, loads
 from hermarium.errors import SourceError
 from hermarium.harnesses.hermes.lineage import Head
 from hermarium.harnesses.hermes.revived import as_it_was
@@ -83,11 +84,8 @@ class Store:
         query = f"SELECT {self._counts} FROM messages WHERE session_id = ? AND +id <= ?"
         return _counts(self._database.all(query, (session_id, through))[0])
 
-    def heads(self, all_counts: Mapping[str, RowCounts], parsed: dict[int, Head]) -> list[Head]:
-        """Every session, and one for each id that has rows but no session: real databases have many.
-
-        `parsed` carries unchanged ones over from the last call.
-        """
+    def all_heads(self, parsed: dict[int, Head]) -> dict[str, Head]:
+        """`parsed` carries unchanged ones over from the last call."""
         before, after = dict(parsed), -_LAST_ID
         parsed.clear()
         while page := self._database.all(f"{self._select_heads} WHERE rowid > ? ORDER BY rowid LIMIT 1000", (after,)):
@@ -95,16 +93,20 @@ class Store:
             for row in page:
                 key = hash(row)
                 parsed[key] = before.get(key) or self._head_of(row)
-        heads = {head.id: head for head in parsed.values()}
-        orphans = [
-            Head.of({"id": key, "started_at": all_counts[key].last_at}, 0) for key in all_counts.keys() - heads.keys()
-        ]
-        return [*heads.values(), *orphans]
+        return {head.id: head for head in parsed.values()}
 
-    def heads_in_use(self, after: int) -> list[Head]:
-        """The sessions that have a row after this id."""
-        in_use = "SELECT session_id FROM messages WHERE id > ?"
-        return list(map(self._head_of, self._database.all(f"{self._select_heads} WHERE id IN ({in_use})", (after,))))
+    def heads(self, session_ids: Iterable[str]) -> dict[str, Head]:
+        query = f"{self._select_heads} WHERE id IN (SELECT value FROM json_each(?))"
+        pages = (self._database.all(query, (dumps(page),)) for page in batched(session_ids, _PAGE, strict=False))
+        return {head.id: head for page in pages for head in map(self._head_of, page)}
+
+    def session_ids(self) -> set[str]:
+        """An index alone has them."""
+        return {str(each) for (each,) in self._database.all("SELECT id FROM sessions")}
+
+    def sessions_with_rows_after(self, row_id: int) -> set[str]:
+        query = "SELECT DISTINCT +session_id FROM messages WHERE id > ? AND +session_id > ''"
+        return {str(each) for (each,) in self._database.all(query, (row_id,))}
 
     def _head_of(self, row: Sequence[Any]) -> Head:
         return Head.of(as_it_was(dict(zip(self._head_columns, row[2:], strict=True))), checksum(repr(row[1:])))
