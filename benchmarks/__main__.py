@@ -8,9 +8,21 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.costs import install_ccusage
-from benchmarks.programs import install_peers
+from benchmarks.programs import install_first_release, install_peers
 
-NAMES = ["history", "upkeep", "trace", "harnesses", "costs", "watch", "tidy", "bridge", "questions", "remote", "scale"]
+NAMES = [
+    "history",
+    "upkeep",
+    "trace",
+    "harnesses",
+    "costs",
+    "tidy",
+    "bridge",
+    "questions",
+    "remote",
+    "scale",
+    "features",
+]
 _ISOLATED = "BENCHMARK_ISOLATED"
 
 
@@ -27,6 +39,8 @@ def main(names: list[str]) -> None:
     install_peers()
     if "costs" in (names or NAMES):
         install_ccusage()
+    if "features" in (names or NAMES):
+        install_first_release()
     isolate()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory(prefix="hermarium-benchmark-") as folder:

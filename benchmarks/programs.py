@@ -19,6 +19,8 @@ from tests.support.servers import free_port
 
 AGENTSVIEW = "agentsview==0.46.1"
 _CACHE = Path(__file__).parents[1] / ".cache" / AGENTSVIEW.replace("==", "-")
+_FIRST_RELEASE = "70de28c"  # The commit of 0.1.0.
+_FIRST_RELEASE_CACHE = _CACHE.with_name("hermarium-0.1.0")
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 _METER = """
@@ -34,6 +36,14 @@ def install_peers() -> None:
     if not (_CACHE / "bin" / "agentsview").exists():
         subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", _CACHE], check=True)
         subprocess.run(["uv", "pip", "install", "--quiet", "--python", _CACHE, AGENTSVIEW], check=True)
+
+
+def install_first_release() -> None:
+    """From this repository's own history."""
+    if not (_FIRST_RELEASE_CACHE / "bin" / "hermarium").exists():
+        source = f"git+{Path(__file__).parents[1].as_uri()}@{_FIRST_RELEASE}"
+        subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", _FIRST_RELEASE_CACHE], check=True)
+        subprocess.run(["uv", "pip", "install", "--quiet", "--python", _FIRST_RELEASE_CACHE, source], check=True)
 
 
 class Finished(NamedTuple):
@@ -115,6 +125,10 @@ class Server(NamedTuple):
 
 def hermarium(user: Path, data: Path) -> Program:
     return Program([sys.executable, "-m", "hermarium"], user, data, HERMARIUM_HOME=data, HERMARIUM_TOKEN=TOKEN)
+
+
+def first_release(user: Path, data: Path) -> Program:
+    return Program([_FIRST_RELEASE_CACHE / "bin" / "hermarium"], user, data, HERMARIUM_HOME=data)
 
 
 def serving(ours: Program) -> Any:
