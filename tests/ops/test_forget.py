@@ -198,6 +198,34 @@ def test_forget_names_the_memory_that_still_has_the_words_until_the_file_is_edit
     assert traces(vault) == 0
 
 
+def test_forgotten_memory_leaves_the_prompts_of_other_sessions(each_engine, hermes, hermarium, vault, host):  # noqa: F811
+    notes, rule = f"Door code {SECRET}\n§\nLikes tea", "═" * 46
+    heading = f"{rule}\nMEMORY (your personal notes) [1% — {len(notes)}/2,200 chars]\n{rule}"
+    prompt = f"{'Be brief. ' * 20}\n{heading}\n{notes}\n\nEnd"
+    tell(hermes, first := hermes.session(), "note our code, please", action="add", content=f"Door code {SECRET}")
+    tell(hermes, hermes.session(), "I like tea", action="add", content="Likes tea")
+
+    def chat():
+        (talk := Talk(hermes, host, prompt)).say("hello")
+        talk.answer("hi")
+        hermarium.run("sync")
+        return talk.session
+
+    earlier = chat()
+    hermarium.run("forget", "--session", first, "--confirm")
+    later = chat()
+    assert {each["text"]: each["current"] for each in hermarium.json("memory")} == dict.fromkeys(
+        notes.split("\n§\n"), True
+    )
+    write_file(hermes, "MEMORY.md", "Likes tea")
+    hermarium.run("sync", "--full")
+    assert hermarium.json("sync", "--full")["sessions"] == traces(vault) == 0
+    assert [each["text"] for each in hermarium.json("memory")] == ["Likes tea"]
+    for session in (earlier, later):
+        assert "Likes tea" in hermarium.run("trace", session, "--call", 1, "--request").stdout
+    hermarium.run("check")
+
+
 def test_words_that_reached_memory_with_no_known_cause_are_forgotten_too(hermes, hermarium, vault):
     hermes.turn(session := hermes.session(), f"The code is {SECRET}", "Fine.")
     write_file(hermes, "USER.md", f"Likes tea\n§\nSaid: The code is {SECRET}")

@@ -34,9 +34,7 @@ class Forgotten(Struct):
     files: int
     named: list[str]  # What was asked for, with its bot.
     still_in: list[str]  # Other messages, merged sessions and restore bundles that repeat some of it.
-    remembered_in: list[
-        str
-    ]  # Memory files and skills that the bot still goes by, whose present versions hold some of it.
+    remembered_in: list[str]  # Memory files and skills whose present versions hold some of it.
 
 
 class _DryRun(Exception):

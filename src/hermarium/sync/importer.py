@@ -19,6 +19,7 @@ from hermarium.sync.forgotten import erase_files_sent_to, quote_remover
 from hermarium.sync.lineages import lineages_of
 from hermarium.sync.progress import Progress
 from hermarium.sync.recorder import Recorder
+from hermarium.vault.owner.prompted_memory import blank_lines
 from hermarium.vault.writing.sync_state import ReadPosition, SyncState
 
 # An edit in place changes no fingerprint, so each pass also rereads this many rows, going round the sessions.
@@ -40,6 +41,7 @@ class Importer:
         changed = [each for each in remembered if self._fingerprint(each.id) != each.fingerprint]
         self.plan = sorted(changed, key=lambda each: each.active_at, reverse=True)
         self._forgotten = [listing for listing in survey.listings if listing.id in forgotten]
+        self._forgotten_lines = state.forgotten("memory")
         self._remove_quote = quote_remover(state, harnesses.parser_of(bot.harness))
         self._flaws: dict[str, list[str]] = {}
         self._first_new: dict[str, int] = {}
@@ -186,8 +188,9 @@ class Importer:
     def _add_prompts(self, transcript: Transcript, recorder: Recorder) -> bool:
         """A prompt counts from the first row that we saw with it."""
         session, stored = transcript.session.id, self._stored.get(transcript.session.id)
+        system = blank_lines(transcript.system_prompt or "", self._forgotten_lines)  # As the vault would hold it.
         current = [
-            Prompt(session, "system", transcript.system_prompt or "", recorder.first_new),
+            Prompt(session, "system", system, recorder.first_new),
             Prompt(session, "tools", transcript.tools or "", recorder.first_new),
         ]
         current = [prompt for prompt in current if prompt.text]

@@ -132,7 +132,7 @@ def _spread(
         at = min(max(each.until, first), growth.until)
         times.setdefault(key := place(at), at)
         weights[key] += each.calls
-    if len(weights := weights - counted or weights) < 2:
+    if len(weights := (counted and weights - counted) or weights) < 2:
         yield Share(times[next(iter(weights))] if weights else _end_of(usage, min(growth.until, last_at)), usage)
         return
     whole, done = weights.total(), 0

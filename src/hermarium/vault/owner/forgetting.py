@@ -11,6 +11,7 @@ from hermarium.errors import BadRequest
 from hermarium.model import RowLinks, Tombstone
 from hermarium.vault import OWNER, Transaction, Vault, View, schema
 from hermarium.vault.owner.echoes import Echoes
+from hermarium.vault.owner.prompted_memory import erase_from_prompts
 from hermarium.vault.owner.sweeping import TEXTS
 from hermarium.vault.queries.kept import decode_links
 from hermarium.vault.queries.old_ids import successors
@@ -73,6 +74,9 @@ class _Eraser:
             self._sessions(sessions.c.uid.in_(targets))
         elif kind == "before":
             self._before(max(map(_moment, targets)))
+        elif kind == "memory":
+            erase_from_prompts(self._view, self._transaction, self._bot_id, set(targets))
+            self._transaction.leave_to_sweep([TEXTS])
         elif kind == "retracted":
             retract(self._transaction, self._bot_id, targets)
         elif kind == "bot":

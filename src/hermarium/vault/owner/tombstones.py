@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from hermarium.codec import dumps, stable_id
 from hermarium.model import Batch, Part, Session
 from hermarium.vault.owner.forgotten_words import ForgottenWords
+from hermarium.vault.owner.prompted_memory import blank_lines
 from hermarium.vault.schema import sessions, tombstones
 from hermarium.vault.sql import in_groups
 
@@ -37,12 +38,14 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
     files = targets("file", (file.id for file in batch.files))
     dropped = targets("session") | _wholly_before(connection, bot_id, batch, before)
     untraced = dropped | targets("calls") | {each.id for each in batch.sessions if each.started_at < before}
-    titles, marks = targets("title"), targets("words")
+    titles, marks, lines = targets("title"), targets("words"), targets("memory")
     words_in = cache(lambda session: ForgottenWords(marks, session))
 
     return Batch(
         sessions=[_unnamed(each, titles, words_in(each.id)) for each in batch.sessions if each.id not in dropped],
-        prompts=[each for each in batch.prompts if each.session not in dropped],
+        prompts=[
+            replace(each, text=blank_lines(each.text, lines)) for each in batch.prompts if each.session not in dropped
+        ],
         rows=[each for each in batch.rows if each.session not in dropped],
         observations=[each for each in batch.observations if each.session not in dropped],
         messages=[each for each in batch.messages if each.session not in dropped and each.id not in messages],
@@ -51,7 +54,7 @@ def without_forgotten(connection: Connection, bot_id: int, batch: Batch) -> Batc
             for each in batch.files
             if not (each.session in dropped or each.message in messages or each.id in files or each.at < before)
         ],
-        parts=[_blanked(each, words_in(each.session)) for each in batch.parts if each.session not in untraced],
+        parts=[_blanked(each, words_in(each.session), lines) for each in batch.parts if each.session not in untraced],
         calls=[each for each in batch.calls if each.session not in untraced],
         message_marks=batch.message_marks,
     )
@@ -71,8 +74,8 @@ def _unnamed(session: Session, titles: set[str], words: ForgottenWords) -> Sessi
     return replace(session, fields=words.blank_json(session.fields)) if words else session
 
 
-def _blanked(part: Part, words: ForgottenWords) -> Part:
-    return replace(part, text=words.blank_json(part.text)) if words else part
+def _blanked(part: Part, words: ForgottenWords, lines: set[str]) -> Part:
+    return replace(part, text=blank_lines(words.blank_json(part.text) if words else part.text, lines))
 
 
 def _wholly_before(connection: Connection, bot_id: int, batch: Batch, before: float) -> set[str]:

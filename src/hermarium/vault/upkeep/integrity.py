@@ -14,7 +14,7 @@ from hermarium.vault.index.chunks import EXTRA_TIER, first_of_tier
 from hermarium.vault.index.searchable import Searchable, searchable_files, searchable_messages, searchable_titles
 from hermarium.vault.queries import records
 from hermarium.vault.schema import activity, blocks, bots, chunks, files, messages, sessions, texts
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import in_groups, without_index
 from hermarium.vault.storage.texts import inflate, is_reference, reference_to
 from hermarium.vault.writing.extra_texts import index_extra_texts_again
 from hermarium.vault.writing.summaries import add_to_search, counted_activity, summarise
@@ -131,7 +131,10 @@ def _searchable(view: View) -> Iterator[_Owned]:
     for bot_id in view.values(select(bots.c.id)):
 
         def pages(table: Table, bot_id: int = bot_id) -> Iterator[Sequence[Any]]:
-            after, query = 0, select(table.c.uid, table.c.id).where(table.c.bot_id + 0 == bot_id).order_by(table.c.id)
+            after, query = (
+                0,
+                select(table.c.uid, table.c.id).where(without_index(table.c.bot_id) == bot_id).order_by(table.c.id),
+            )
             while page := view.all(query.where(table.c.id > after).limit(1500)):
                 after = page[-1].id
                 yield page

@@ -11,7 +11,7 @@ from hermarium.model import INHERITING, Message, MessageMark, Observation, Relat
 from hermarium.vault import OWNER, Vault, View
 from hermarium.vault.queries import kept, records
 from hermarium.vault.schema import bots, chat_events, messages, rows, sessions, tool_calls
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import in_groups, without_index
 from hermarium.vault.storage.texts import Packer
 from hermarium.vault.writing.packing import message_columns
 
@@ -88,8 +88,7 @@ class DerivationState:
     def with_relatives(self, members: Iterable[LineageMember]) -> dict[str, LineageMember]:
         """These sessions, and all that they copy from or that copy from them, however remotely."""
         found: dict[str, LineageMember] = {}
-        # Adding 0 keeps SQLite from going through all of the bot's sessions.
-        own = sessions.c.bot_id + 0 == self._bot_id
+        own = without_index(sessions.c.bot_id) == self._bot_id
         with self._vault.read(OWNER) as view:
             while new := {each.id: each for each in members if each.id not in found}:
                 found |= new
@@ -139,7 +138,7 @@ class DerivationState:
         new: dict[str, list[Any]] = {uid: [tuple(values)] for uid, *values in zip(uids, *columns.values(), strict=True)}
         for uid, *values in zip(owners, *calls.values(), strict=True):
             new[uid].append(tuple(values))
-        named = messages.c.uid.in_(uids), messages.c.bot_id + 0 == self._bot_id
+        named = messages.c.uid.in_(uids), without_index(messages.c.bot_id) == self._bot_id
         of_calls = select(messages.c.uid, *tool_calls.c[tuple(calls)]).order_by(tool_calls.c.ordinal)
         with self._vault.read(OWNER) as view:
             old = {row[0]: [row[1:]] for row in view.all(select(*messages.c["uid", *columns]).where(*named))}
@@ -169,7 +168,7 @@ class DerivationState:
             transaction.execute(named.values(parent=parent, relation=relation, stale=True, checkpoint=None))
 
     def _records(self, view: View, uids: Iterable[str]) -> dict[str, Session]:
-        own = sessions.c.bot_id + 0 == self._bot_id
+        own = without_index(sessions.c.bot_id) == self._bot_id
         found = (records.sessions_where(view, own, sessions.c.uid.in_(group)) for group in in_groups(uids))
         return {session.id: session for group in found for session in group}
 

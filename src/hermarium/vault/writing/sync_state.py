@@ -9,7 +9,7 @@ from hermarium.model import Batch, File, Observation, Problem, Row
 from hermarium.vault import OWNER, Transaction, Vault, schema
 from hermarium.vault.owner.tombstones import without_forgotten
 from hermarium.vault.queries import kept, records
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import in_groups, without_index
 from hermarium.vault.writing.problems import record_problems
 from hermarium.vault.writing.session_records import mark_stale
 
@@ -43,8 +43,10 @@ class SyncState:
     def sessions(self, among: Iterable[str] | None = None) -> dict[str, SessionState]:
         sessions = schema.sessions
         query = select(sessions.c.uid, sessions.c.id, *(sessions.c[name] for name in SessionState._fields[1:]))
-        # Adding 0 keeps SQLite from going through all of the bot's sessions.
-        named = ((sessions.c.bot_id + 0 == self.bot_id) & sessions.c.uid.in_(uids) for uids in in_groups(among or ()))
+        named = (
+            (without_index(sessions.c.bot_id) == self.bot_id) & sessions.c.uid.in_(uids)
+            for uids in in_groups(among or ())
+        )
         wanted = [sessions.c.bot_id == self.bot_id] if among is None else named
         with self.vault.read(OWNER) as view:
             return {uid: SessionState(*rest) for each in wanted for uid, *rest in view.all(query.where(each))}
