@@ -16,6 +16,7 @@ from hermarium import disk
 from hermarium.errors import SourceError
 
 _PATIENCE_MS = 5000
+_CACHE_KB = 256  # Most pages are read once, and every profile has a connection of its own.
 _COMMIT_SECONDS = 0.25
 
 
@@ -48,9 +49,10 @@ class ReadOnlyDatabase:
         uri = f"{uri_of(path.absolute())}?mode=ro{'&immutable=1' * frozen}"
         try:
             self._connection = apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+            self._connection.set_busy_timeout(_PATIENCE_MS)
+            self._connection.pragma("cache_size", -_CACHE_KB)
         except apsw.Error as error:
             raise SourceError(f"{path} can't be opened: {error}") from None
-        self._connection.set_busy_timeout(_PATIENCE_MS)
 
     def all(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
         try:

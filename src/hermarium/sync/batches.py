@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from hermarium.model import Batch, Derived, File, Message, Prompt, Row, Session
 from hermarium.vault.writing.packing import PackedBatch
-from hermarium.vault.writing.sync_state import ReadPosition, SyncState
+from hermarium.vault.writing.sync_state import ReadPosition, SyncState, note_positions
 from hermarium.vault.writing.writer import write_packed
 
 # In characters. The first batches are small, so that the newest history shows at once.
@@ -81,8 +81,7 @@ class BatchWriter:
 
         def write() -> None:
             with state.vault.write() as transaction:
-                write_packed(transaction, state.bot_id, packed)
-                state.note_positions(transaction, positions)
+                note_positions(transaction, positions, write_packed(transaction, state.bot_id, packed))
 
         self._last_write = self._writer.submit(write)
         self._limit = min(self._limit * 4, _LARGEST_BATCH)

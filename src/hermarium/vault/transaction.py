@@ -42,6 +42,11 @@ class Transaction:
             filled = {name: [value] * count for name, value in shared.items()}
             self.backend.insert(self.connection, table, {**columns, **filled})
 
+    def update(self, table: Table, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Each row begins with the key of the one that it changes, which no other row has."""
+        if rows:
+            self.backend.update(self.connection, table, in_columns(names, rows))
+
     def delete(self, column: Any, values: Iterable[Any], *also: ColumnElement[bool]) -> None:
         for group in in_groups(values):
             self.execute(delete(column.table).where(column.in_(group), *also))

@@ -49,6 +49,10 @@ class Backend(ABC):
         """Add many rows. One whose key is taken is left out."""
 
     @abstractmethod
+    def update(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Change many rows, which the first column names."""
+
+    @abstractmethod
     def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
         """The rows whose first column is among many keys."""
 

@@ -146,6 +146,12 @@ class Postgres(Backend):
         marks = ",".join(["%s"] * len(columns))
         driver.cursor().executemany(f"INSERT INTO {target} VALUES ({marks}) ON CONFLICT DO NOTHING", rows)
 
+    def update(self, connection: Connection, table: Table, columns: Columns) -> None:
+        same, *changes = (f'"{name}" = %({name})s' for name in columns)
+        statement = f'UPDATE {SCHEMA}."{table.name}" SET {", ".join(changes)} WHERE {same}'
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        _driver(connection).cursor().executemany(statement, rows)
+
     def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
         names, key = ",".join(each.name for each in columns), columns[0]
         statement = f"SELECT {names} FROM {SCHEMA}.{key.table.name} WHERE {key.name} = ANY(%b::{_type_of(key)}[])"

@@ -81,18 +81,12 @@ class SQLite(Backend):
         """)
 
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
-        width = len(columns)
-        values = [None] * sum(map(len, columns.values()))
-        for place, each in enumerate(columns.values()):
-            values[place::width] = each
-        # Many rows a statement: apsw hands the interpreter over at each step, and waits to get it back.
-        names, marks, most = '","'.join(columns), f"({','.join('?' * width)})", _VALUES_A_STATEMENT // width * width
-        for start in range(0, len(values), most):
-            group = values[start : start + most]
-            statement = (
-                f'INSERT OR IGNORE INTO "{table.name}" ("{names}") VALUES {",".join([marks] * (len(group) // width))}'
-            )
-            _driver(connection).execute(statement, group, can_cache=len(group) in (width, most))
+        names = '","'.join(columns)
+        _run_on(connection, columns, f'INSERT OR IGNORE INTO "{table.name}" ("{names}") {{}}')
+
+    def update(self, connection: Connection, table: Table, columns: Columns) -> None:
+        same, *changes = (f'"{name}" = column{place}' for place, name in enumerate(columns, start=1))
+        _run_on(connection, columns, f'UPDATE "{table.name}" SET {", ".join(changes)} FROM ({{}}) WHERE {same}')
 
     def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
         names, marks = ",".join(each.name for each in columns), ",".join("?" * len(keys))
@@ -145,6 +139,19 @@ class SQLite(Backend):
         """A consistent copy, while the vault is in use."""
         with self.engine.connect() as connection:
             _driver(connection).execute("VACUUM INTO ?", (str(folder / FILE_NAME),))
+
+
+def _run_on(connection: Connection, columns: Columns, statement: str) -> None:
+    """Many rows at a time, in place of the statement's {}: apsw hands the interpreter over at each step."""
+    width = len(columns)
+    values = [None] * sum(map(len, columns.values()))
+    for place, each in enumerate(columns.values()):
+        values[place::width] = each
+    marks, most = f"({','.join('?' * width)})", _VALUES_A_STATEMENT // width * width
+    for start in range(0, len(values), most):
+        group = values[start : start + most]
+        filled = statement.format(f"VALUES {','.join([marks] * (len(group) // width))}")
+        _driver(connection).execute(filled, group, can_cache=len(group) in (width, most))
 
 
 def _phrase(term: Term) -> str:

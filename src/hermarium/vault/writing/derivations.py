@@ -1,6 +1,7 @@
 """Writes the parts of a derivation that are no new records: its end, old ids, and rows to blank."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from sqlalchemy import bindparam, delete, update
 
@@ -10,23 +11,21 @@ from hermarium.vault.schema import charges, chat_events, old_ids, rows, sessions
 from hermarium.vault.transaction import Transaction
 from hermarium.vault.writing.packing import blank_fields
 
+_LABELS = ("channel", "model", "cwd", "parent", "relation")
+
 
 def finish(
     transaction: Transaction, finished: Sequence[DerivedSession], ids: Mapping[str, int], stored: Mapping[str, int]
 ) -> None:
     """Note that the sessions are up to date, and make room for their charges."""
-    values, recharged = [], []
+    values, recharged = {}, []
     for each in finished:
-        session = each.session
-        labels = {name: getattr(session, name) for name in ("channel", "model", "cwd", "parent", "relation")}
-        values.append(
-            {name: label and plain(label) for name, label in labels.items()}
-            | {"target": ids[session.id], "started_at": session.started_at, "checkpoint": each.checkpoint}
-        )
+        session, row_id = each.session, ids[each.session.id]
+        labels = (label and plain(label) for label in attrgetter(*_LABELS)(session))
+        values[row_id] = row_id, False, each.checkpoint, session.started_at, *labels
         if session.id in stored:
-            recharged.append({"target": ids[session.id], "first": each.first_row})
-    if values:
-        transaction.execute(update(sessions).where(sessions.c.id == bindparam("target")).values(stale=False), values)
+            recharged.append({"target": row_id, "first": each.first_row})
+    transaction.update(sessions, ("id", "stale", "checkpoint", "started_at", *_LABELS), list(values.values()))
     if recharged:
         same = charges.c.session_id == bindparam("target"), charges.c.row >= bindparam("first")
         transaction.execute(delete(charges).where(*same), recharged)

@@ -22,9 +22,10 @@ from hermarium.vault.columns import columns_of
 from hermarium.vault.index.chunks import COUNTER_BITS, CRON_TIER, SAID_TIER, in_tier, tier_of
 from hermarium.vault.index.searchable import Searchable
 from hermarium.vault.schema import activity, chunks, messages, sessions
-from hermarium.vault.sql import in_groups
+from hermarium.vault.sql import Among, in_groups
 from hermarium.vault.transaction import Transaction
 
+_CRON_RUNS = select(sessions.c.id).where(Among(sessions.c.id, "ids"), sessions.c.channel == "cron")
 _COUNTER = (1 << COUNTER_BITS) - 1
 
 
@@ -40,8 +41,7 @@ def add_to_search(
     columns = columns_of(Searchable, found)
     owners = [owner_ids[each.owner] for searchable, owner_ids in groups for each in searchable]
     within = list(map(session_ids.get, columns.pop("session")))
-    channels = transaction.lookup(sessions.c.id, set(within) - {None}, sessions.c.channel)
-    cron = {row_id for row_id, channel in channels if channel == "cron"}
+    cron = set(transaction.connection.scalars(_CRON_RUNS, {"ids": list(set(within) - {None})}))
     ids = [
         (in_tier(rank, CRON_TIER) if session_id in cron and tier_of(rank) == SAID_TIER else rank) | counter & _COUNTER
         for rank, session_id, counter in zip(columns.pop("rank"), within, transaction.new_ids(len(found)), strict=True)

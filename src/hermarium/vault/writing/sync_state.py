@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import func, select, update
 
 from hermarium.model import Batch, File, Observation, Problem, Row
 from hermarium.vault import OWNER, Transaction, Vault, schema
@@ -27,6 +27,11 @@ class SessionState(NamedTuple):
 class ReadPosition(NamedTuple):
     fingerprint: str
     cursor: str | None
+
+
+def note_positions(transaction: Transaction, positions: Mapping[str, ReadPosition], ids: Mapping[str, int]) -> None:
+    rows = [(ids[uid], *position) for uid, position in positions.items() if uid in ids]
+    transaction.update(schema.sessions, ("id", *ReadPosition._fields), rows)
 
 
 def local_bots(vault: Vault) -> Sequence[Any]:
@@ -115,13 +120,6 @@ class SyncState:
             with self.vault.write() as transaction:
                 for sha256 in set(hashes) - {named for (named,) in transaction.lookup(schema.files.c.sha256, hashes)}:
                     self.vault.blobs.delete(sha256)
-
-    def note_positions(self, transaction: Transaction, positions: Mapping[str, ReadPosition]) -> None:
-        sessions = schema.sessions
-        ids = transaction.ids_by_uid(sessions, self.bot_id, positions)
-        if ids:
-            values = [{"target": row_id, **positions[uid]._asdict()} for uid, row_id in ids.items()]
-            transaction.execute(update(sessions).where(sessions.c.id == bindparam("target")), values)
 
     def mark_gone(self, session_ids: Iterable[int]) -> None:
         with self.vault.write() as transaction:

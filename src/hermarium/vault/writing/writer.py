@@ -21,8 +21,9 @@ def write_batch(transaction: Transaction, bot_id: int, batch: Batch, derived: De
     write_packed(transaction, bot_id, PackedBatch(without_forgotten(transaction.connection, bot_id, batch), derived))
 
 
-def write_packed(transaction: Transaction, bot_id: int, packed: PackedBatch) -> None:
-    _Writer(transaction, bot_id, packed).write()
+def write_packed(transaction: Transaction, bot_id: int, packed: PackedBatch) -> Mapping[str, int]:
+    """Returns the row ids of the batch's sessions."""
+    return _Writer(transaction, bot_id, packed).write()
 
 
 class _Writer:
@@ -40,7 +41,7 @@ class _Writer:
         self._recounted = set(self._sessions.values())
         self._since = min(packed.messages["at"], default=None)
 
-    def write(self) -> None:
+    def write(self) -> Mapping[str, int]:
         transaction, packed, bot_id, sessions = self._transaction, self._packed, self._bot_id, self._sessions
         session_records.write(transaction, bot_id, packed.sessions, sessions, self._stored)
         totalled = {*packed.usage["session_id"], *(each.session.id for each in packed.derived.sessions)}
@@ -68,6 +69,7 @@ class _Writer:
         store_texts(transaction, packed.texts.result())
         summarise(transaction, self._recounted, self._since)
         transaction.execute(update(schema.bots).where(schema.bots.c.id == bot_id).values(seq=transaction.seq))
+        return sessions
 
     def _with_new_ids(self, stored: Mapping[str, int], uids: Iterable[str]) -> dict[str, int]:
         new = [uid for uid in dict.fromkeys(uids) if uid not in stored]
