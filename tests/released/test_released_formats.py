@@ -4,11 +4,14 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import psycopg
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from hermarium.harnesses.hermes.spool import SpoolReader
 from hermarium.vault import Vault, schema
+from tests.support import servers
 from tests.support.homes import PDF
 
 HERE = Path(__file__).parent
@@ -52,8 +55,9 @@ def test_bundle_1_restores(hermes, hermarium):
     assert hermarium.said("20260622_090500_aaaaaa") == [request, "Drafted."]
 
 
-def test_vault_0002_opens_whole(hermarium):
-    with tarfile.open(HERE / "vault-0002.tar.xz") as archive:
+@pytest.mark.parametrize("revision", ["0002", "0003"])
+def test_a_later_vault_opens_whole(hermarium, revision):
+    with tarfile.open(HERE / f"vault-{revision}.tar.xz") as archive:
         archive.extractall(hermarium.folder, filter="data")
     assert hermarium.json("check", "--rebuild")["faults"] == []
     assert [(bot["id"], bot["files"]) for bot in hermarium.json("bots")] == [("b-default", 2)]
@@ -63,6 +67,17 @@ def test_vault_0002_opens_whole(hermarium):
     assert [each["text"] for each in hermarium.json("show", "captured")["messages"]] == ["/status", "All is well"]
     assert "backup" in hermarium.run("jobs").stdout
     assert "The van is blue" in hermarium.run("memory").stdout
+
+
+def test_phrases_that_postgres_indexed_in_format_0002_are_still_found(hermes, hermarium, postgres):
+    hermarium.configure(vault={"url": (url := servers.new_database(postgres))})
+    hermes.turn(session := hermes.session(), "The van is blue", "Noted.")
+    hermarium.run("sync")
+    with psycopg.connect(url) as connection:
+        connection.execute("ALTER TABLE hermarium.search DROP pairs")
+        connection.execute("UPDATE hermarium.alembic_version SET version_num = '0002'")
+    hermes.turn(session, "The van is red", "Noted.")
+    assert [len(hermarium.json("search", query)) for query in ('"van is"', '"is van"')] == [2, 0]
 
 
 def test_bundle_2_undoes_a_revival(hermes, hermarium):

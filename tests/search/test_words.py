@@ -1,5 +1,8 @@
 """What counts as a word, and the strict order, on every engine."""
 
+import itertools
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,6 +69,19 @@ def test_a_phrase_is_found_however_often_its_words_came_before(hermes, hermarium
     hermes.turn(hermes.session(), "我的书，" * 900 + "目的地", "the cat, " * 600 + "the end of the story")
     hits = {"目的地": 1, '"the end of the sto"*': 1, '"cat the end"': 1, '"the the"': 0, "的的": 0}
     assert {query: len(hermarium.json("search", query)) for query in hits} == hits
+
+
+def test_a_phrase_is_found_just_where_its_words_stand_in_a_row(hermes, hermarium, vault):
+    chance, session, words = random.Random(1), hermes.session(), ["red", "van", "door", "code", "ação"]
+    said = {" ".join(chance.choices(words, k=chance.randint(2, 30))) for _ in range(15)}
+    for text in said:
+        hermes.row(session, "user", text, after=60)
+        hermarium.run("sync")
+    while vault.backend.merge_search():
+        pass
+    with vault.read(OWNER) as view:
+        for phrase in map(" ".join, itertools.product(words, repeat=3)):
+            assert len(Search(view, f'"{phrase}"').hits(20)) == sum(phrase in text for text in said), phrase
 
 
 def test_hits_come_newest_first_in_pages_and_through_filters(profile, hermarium):

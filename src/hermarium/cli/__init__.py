@@ -46,6 +46,8 @@ def main(context: click.Context) -> None:
 
     Example: hermarium search "warehouse lease"
     """
-    atexit.register(gc.freeze)  # Looking for garbage at the exit takes a tenth of a short command's time.
+    # Looking for garbage while the libraries load, and at the exit, each take a tenth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if context.invoked_subcommand is None:
         serve.main([], standalone_mode=True)

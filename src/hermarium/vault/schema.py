@@ -27,7 +27,7 @@ from sqlalchemy import (
     types,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 

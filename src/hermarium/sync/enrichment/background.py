@@ -12,6 +12,7 @@ from hermarium.vault import OWNER, Vault
 from hermarium.vault.queries.bots import last_change
 
 _PAUSE, _LONGEST_PAUSE = 2.0, 60.0
+_BETWEEN_MERGES = 0.02  # Seconds, in which a waiting writer gets its turn.
 _log = logging.getLogger(__name__)
 
 
@@ -31,6 +32,7 @@ class Enricher(threading.Thread):
                 with self._vault.read(OWNER) as view:
                     change = last_change(view)
                 if change != done and not self._importing():
+                    self._merge_search()
                     index_documents(self._vault, stopping=self._stopping.is_set)
                     embed_messages(self._vault, since_change=done, stopping=self._stopping.is_set)
                     done = change
@@ -39,3 +41,8 @@ class Enricher(threading.Thread):
                 pause = min(pause * 2, _LONGEST_PAUSE)
                 if str(error) != logged:
                     _log.warning("%s", mask(logged := str(error)))
+
+    def _merge_search(self) -> None:
+        with self._vault.reporting_failures():
+            while self._vault.backend.merge_search() and not self._stopping.wait(_BETWEEN_MERGES):
+                pass

@@ -60,6 +60,10 @@ class Backend(ABC):
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None: ...
 
     @abstractmethod
+    def merge_search(self) -> bool:
+        """Take a short step that makes the index quicker to search. False if there was none to take."""
+
+    @abstractmethod
     def matching(self, clauses: Clauses) -> Matching:
         """It is quickest with the rarest clauses first."""
 

@@ -34,6 +34,7 @@ from hermarium.vault import schema
 from hermarium.vault.backends import Backend, Matching
 from hermarium.vault.columns import Columns
 from hermarium.vault.index.chunks import SAID_TIER, first_of_tier
+from hermarium.vault.index.pairs import pair_bits, required_pairs
 from hermarium.vault.index.words import Clauses, Term, words_of
 from hermarium.vault.sql import Among, without_index
 
@@ -50,6 +51,7 @@ WORD_INDEXES = f"""
     CREATE INDEX lower_words ON {SCHEMA}.search USING gin (words) WHERE {_LOWER};
     CREATE INDEX upper_words ON {SCHEMA}.search USING gin (words) WHERE {_UPPER}
 """
+PAIRS_COLUMN = f"ALTER TABLE {SCHEMA}.search ADD pairs bytea, ALTER pairs SET STORAGE PLAIN"
 
 # Set here, since naming this dialect in the schema would make every command import it.
 schema.stale_sessions.dialect_options["postgresql"]["where"] = schema.sessions.c.stale
@@ -81,10 +83,15 @@ _indexes = text(f"({_LOWER} AND :first < {_FIRST_SAID} OR {_UPPER} AND :last >= 
 _wanted = _holds(_search, "words"), _id.between(bindparam("first"), bindparam("last")), _indexes
 _with_words = select(_id).where(*_wanted).offset(0)
 _WITH_WORDS, _UNORDERED = _with_words.order_by(_id.desc()).subquery("with_words"), _with_words.subquery("unordered")
-# The index has no positions, so a phrase is looked for in each chunk that has its words, until enough are found.
+# The index has no positions, so a phrase is looked for in each chunk that may have its pairs, until enough are found.
+# A chunk that format 0002 indexed has no bits, and may have any pair.
+_has_pairs = text(
+    "NOT EXISTS (SELECT FROM unnest(CAST(:pairs AS int[])) pair WHERE get_bit(pairs, mod(pair, bit_length(pairs))) = 0)"
+)
+_with_pairs = _with_words.where(_has_pairs).order_by(_id.desc()).subquery("with_pairs")
 _same = _search.alias()
-_in_order = select(_holds(_same, "phrases")).where(_same.c.id == _WITH_WORDS.c.id).scalar_subquery()
-_WITH_PHRASES = select(_WITH_WORDS).where(_in_order).subquery("with_phrases")
+_in_order = select(_holds(_same, "phrases")).where(_same.c.id == _with_pairs.c.id).scalar_subquery()
+_WITH_PHRASES = select(_with_pairs).where(_in_order).subquery("with_phrases")
 
 
 class Postgres(Backend):
@@ -128,6 +135,7 @@ class Postgres(Backend):
             DROP TABLE IF EXISTS {SCHEMA}.search;
             CREATE TABLE {SCHEMA}.search (id bigint PRIMARY KEY, words tsvector NOT NULL);
             ALTER TABLE {SCHEMA}.search ALTER words SET STORAGE EXTERNAL;
+            {PAIRS_COLUMN};
             {WORD_INDEXES}
         """)
 
@@ -161,22 +169,23 @@ class Postgres(Backend):
         # The words are ours, not those of PostgreSQL's parser, which is slower and would part them elsewhere.
         with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
             for chunk_id, folded in sorted(folded_texts):  # So that a tier's rows share pages.
-                numbered = map(
-                    operator.add,
-                    _spread(_lexemes(words_of(folded))),
-                    chain(_POSITIONS, repeat(_POSITIONS[-1])),
-                    strict=False,
-                )
-                copy.write(f"{chunk_id}\t{' '.join(numbered)}\n")
+                words = words_of(folded)
+                positions = chain(_POSITIONS, repeat(_POSITIONS[-1]))
+                numbered = map(operator.add, _spread(_lexemes(words)), positions, strict=False)
+                copy.write(f"{chunk_id}\t{' '.join(numbered)}\t\\\\x{pair_bits(words).hex()}\n")
         # Until they are merged in, every look-up of a word reads all of the new entries.
         for name in ("lower_words", "upper_words"):
             _driver(connection).execute(f"SELECT gin_clean_pending_list('{SCHEMA}.{name}')")
+
+    def merge_search(self) -> bool:
+        return False  # `index` leaves nothing pending.
 
     def matching(self, clauses: Clauses) -> Matching:
         words = {"words": _query(clauses, _all_words)}
         if all(len(term.words) == 1 for terms in clauses for term in terms):
             return Matching(_WITH_WORDS, words, _UNORDERED)
-        return Matching(_WITH_PHRASES, words | {"phrases": _query(clauses, _phrase)}, _WITH_PHRASES)
+        phrases = {"phrases": _query(clauses, _phrase), "pairs": f"{{{','.join(map(str, required_pairs(clauses)))}}}"}
+        return Matching(_WITH_PHRASES, words | phrases, _WITH_PHRASES)
 
     def begin_search(self, connection: Connection) -> None:
         # The planner doesn't count the cost of fetching each chunk's words, and would scan them all for a common one.

@@ -99,6 +99,14 @@ class SQLite(Backend):
             statement = f"INSERT INTO search(rowid, text) VALUES {','.join(['(?,?)'] * len(group))}"
             _driver(connection).execute(statement, tuple(chain.from_iterable(group)), can_cache=False)
 
+    def merge_search(self) -> bool:
+        # Each write leaves a segment, and a word is looked up in every one of them.
+        with self.writing() as connection:
+            driver = _driver(connection)
+            before = driver.total_changes()
+            driver.execute("INSERT INTO search(search, rank) VALUES ('merge', 500)")
+            return driver.total_changes() - before > 1
+
     def matching(self, clauses: Clauses) -> Matching:
         parts = [f"({' OR '.join(map(_phrase, terms))})" for terms in clauses]
         if len(parts) > 2:

@@ -110,4 +110,5 @@ def _pattern(terms: tuple[Term, ...]) -> re.Pattern[str]:
         f"[{_BETWEEN}]+".join(words) + (f"[^{_BETWEEN}]*" if prefix else f"(?![^{_BETWEEN}])")
         for words, prefix in terms
     )
-    return re.compile(f"(?<![^{_BETWEEN}])(?:{'|'.join(phrases)})")
+    # A pattern that begins with a letter is found far sooner, so the look back at the word's edge comes after it.
+    return re.compile("|".join(f"{phrase[0]}(?<![^{_BETWEEN}].){phrase[1:]}" for phrase in phrases))

@@ -1,9 +1,10 @@
 """Writes one bot's batch. Sync, capture and pushes from other machines all come through here."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Table, bindparam, delete, update
+from sqlalchemy import Table, bindparam, update
 
 from hermarium.errors import BadRequest
 from hermarium.model import Batch, Derived
@@ -85,10 +86,12 @@ class _Writer:
 
     def _replace(self, table: Table, columns: Columns, key: str) -> None:
         """For records that are known by their session and one more column."""
-        named = zip(map(self._stored.get, columns["session_id"]), columns[key], strict=True)
-        if keys := [{"session": session, "key": value} for session, value in named if session]:
-            same = table.c.session_id == bindparam("session"), table.c[key] == bindparam("key")
-            self._transaction.execute(delete(table).where(*same), keys)
+        replaced = defaultdict[int, list[Any]](list)
+        for session, value in zip(columns["session_id"], columns[key], strict=True):
+            if session in self._stored:
+                replaced[self._stored[session]].append(value)
+        for session_id, values in replaced.items():
+            self._transaction.delete(table.c[key], values, table.c.session_id == session_id)
         self._insert(table, columns)
 
     def _write_by_uid(self, table: Table, columns: Columns) -> dict[str, int]:
