@@ -81,12 +81,13 @@ class SQLite(Backend):
         """)
 
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
-        names = '","'.join(columns)
-        _run_on(connection, columns, f'INSERT OR IGNORE INTO "{table.name}" ("{names}") {{}}')
+        given = _Values(columns)
+        given.run(connection, f'INSERT OR IGNORE INTO "{table.name}" ("{'","'.join(given.names)}") {{}}')
 
     def update(self, connection: Connection, table: Table, columns: Columns) -> None:
-        same, *changes = (f'"{name}" = column{place}' for place, name in enumerate(columns, start=1))
-        _run_on(connection, columns, f'UPDATE "{table.name}" SET {", ".join(changes)} FROM ({{}}) WHERE {same}')
+        given = _Values(columns)
+        same, *changes = (f'"{name}" = column{given.names.index(name) + 1}' for name in columns)
+        given.run(connection, f'UPDATE "{table.name}" SET {", ".join(changes)} FROM ({{}}) WHERE {same}')
 
     def lookup(self, connection: Connection, columns: Sequence[Column[Any]], keys: list[Any]) -> Sequence[Any]:
         names, marks = ",".join(each.name for each in columns), ",".join("?" * len(keys))
@@ -149,17 +150,30 @@ class SQLite(Backend):
             _driver(connection).execute("VACUUM INTO ?", (str(folder / FILE_NAME),))
 
 
-def _run_on(connection: Connection, columns: Columns, statement: str) -> None:
-    """Many rows at a time, in place of the statement's {}: apsw hands the interpreter over at each step."""
-    width = len(columns)
-    values = [None] * sum(map(len, columns.values()))
-    for place, each in enumerate(columns.values()):
-        values[place::width] = each
-    marks, most = f"({','.join('?' * width)})", _VALUES_A_STATEMENT // width * width
-    for start in range(0, len(values), most):
-        group = values[start : start + most]
-        filled = statement.format(f"VALUES {','.join([marks] * (len(group) // width))}")
-        _driver(connection).execute(filled, group, can_cache=len(group) in (width, most))
+class _Values:
+    """Many rows in a few statements, since apsw hands the interpreter over at each step.
+
+    Binding holds up the other threads, so a value that all rows share is bound once.
+    """
+
+    def __init__(self, columns: Columns) -> None:
+        self._count = len(next(iter(columns.values())))
+        self._shared = {name: each[0] for name, each in columns.items() if each.count(each[0]) == self._count}
+        self._varying = {name: each for name, each in columns.items() if name not in self._shared}
+        self.names = [*self._shared, *self._varying]
+
+    def run(self, connection: Connection, statement: str) -> None:
+        """They take the place of the statement's {}."""
+        width, most = len(self._varying), _VALUES_A_STATEMENT // len(self.names)
+        marks = f"({','.join([*(f'?{number + 1}' for number in range(len(self._shared))), *'?' * width])})"
+        values = [None] * (self._count * width)
+        for place, each in enumerate(self._varying.values()):
+            values[place::width] = each
+        for start in range(0, self._count, most):
+            rows = min(most, self._count - start)
+            filled = statement.format(f"VALUES {','.join([marks] * rows)}")
+            bound = [*self._shared.values(), *values[start * width : (start + rows) * width]]
+            _driver(connection).execute(filled, bound, can_cache=rows in (1, most))
 
 
 def _phrase(term: Term) -> str:
