@@ -83,7 +83,7 @@ def _packed(packer: Packer, table: Table, columns: Columns) -> Columns:
         kind = table.c[name].type
         if isinstance(kind, schema.Packed):
             columns[name] = list(map(packer.pack, values))
-        elif isinstance(kind, Text) and not "".join(filter(None, values)).isprintable():
+        elif isinstance(kind, Text) and ("\0" in (joined := "".join(filter(None, values))) or not joined.isascii()):
             columns[name] = [value and plain(value) for value in values]  # PostgreSQL refuses NUL and lone surrogates.
     return columns
 
