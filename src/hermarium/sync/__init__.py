@@ -88,7 +88,7 @@ def sync(
     An audit of any session is made even where nothing has changed. With no audit, a glance at a source may do.
     `ripe_only` leaves in the spool the chat messages that Hermes may be about to store itself.
     """
-    report, writer = SyncReport(), WriterThread(backlog=3)
+    report, writer = SyncReport(), WriterThread(backlog=2)
     sources = harnesses.discover(vault.settings) if sources is None else sources
     with sync_lock(vault, wait), ExitStack() as cleanup:
         cleanup.callback(writer.close)
