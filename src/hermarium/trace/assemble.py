@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from hermarium.derive.alignment.matching import without_calls
 from hermarium.sync.capture.calls import details_of
-from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, child_of
+from hermarium.trace.outline import Attempt, Node, Outline, Step, Turn, depth_of
 from hermarium.trace.reconstruct import turns_of
 from hermarium.vault import View
 from hermarium.vault.queries import kept, records, traces
@@ -85,7 +85,7 @@ def _node(
         broken.update([part, *new])
     node = nodes.get(part)
     for id in reversed(new):
-        node = nodes[id] = child_of(node, stubs[id].key, part=id)
+        node = nodes[id] = Node(node, depth_of(node) + 1, stubs[id].key, id)
     return node
 
 

@@ -70,10 +70,6 @@ class Outline(Struct):
     steps: list[Step]
 
 
-def child_of(parent: Node | None, key: Hashable, **fields: object) -> Node:
-    return Node(parent, depth_of(parent) + 1, key, **fields)  # type: ignore[arg-type]
-
-
 def depth_of(node: Node | None) -> int:
     return node.depth if node else 0
 

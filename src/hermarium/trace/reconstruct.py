@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 
 from hermarium.model import Link, RowLinks
-from hermarium.trace.outline import Node, Step, Turn, child_of
+from hermarium.trace.outline import Node, Step, Turn, depth_of
 
 _REPLIES = ("bot", "call")
 
@@ -79,7 +79,7 @@ class _Walk:
 
     def _append(self, row: RowLinks, links: list[Link], *, shares_row: bool) -> None:
         last, context = links[-1], self._tip
-        node = self._tip = child_of(context, last.message, row=row.number, links=links, shares_row=shares_row)
+        node = self._tip = Node(context, depth_of(context) + 1, last.message, None, row.number, links, [], shares_row)
         if links[0].kind == "summary":
             self._summary = links[0].message
         if last.kind in _REPLIES:

@@ -5,8 +5,8 @@ them, and within the times at which its model was used. Only there is it spread,
 """
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ def shares_of(session: SessionUse, place: Place) -> Iterator[Share]:
     first_call = min((at for at, _, _ in session.calls), default=inf)
     histories = _histories(session, first_call - _SLACK)
     latest = [history[-1].usage for history in histories]
-    counted = Counter[Hashable]()
+    counted: dict[Hashable, int] = defaultdict(int)
     for at, purpose, call in session.calls:
         call = _deduct(replace(call, calls=call.calls or 1), purpose, latest)
         counted[place(at)] += call.calls * (purpose == "main")
@@ -122,20 +122,23 @@ def _deduct(call: Usage, purpose: str, totals: Sequence[Usage]) -> Usage:
 
 
 def _spread(
-    growth: _Growth, replies: Sequence[Replies], place: Place, counted: Counter[Hashable], last_at: float
+    growth: _Growth, replies: Sequence[Replies], place: Place, counted: Mapping[Hashable, int], last_at: float
 ) -> Iterator[Share]:
     """`counted` has the replies whose calls are known, which take no part of what is left."""
-    usage, times, weights = growth.usage, dict[Hashable, float](), Counter[Hashable]()
+    usage = growth.usage
+    times: dict[Hashable, float] = {}
+    weights: dict[Hashable, int] = defaultdict(int)
     first = -inf if usage.first_at is None else usage.first_at
     start = bisect_right(replies, max(growth.after, first - _SLACK), key=lambda each: each.until)
     for each in replies[start : bisect_right(replies, growth.until + _SLACK, key=lambda each: each.since)]:
         at = min(max(each.until, first), growth.until)
         times.setdefault(key := place(at), at)
         weights[key] += each.calls
-    if len(weights := (counted and weights - counted) or weights) < 2:
+    uncounted = {key: left for key, weight in weights.items() if (left := weight - counted.get(key, 0)) > 0}
+    if len(weights := uncounted or weights) < 2:
         yield Share(times[next(iter(weights))] if weights else _end_of(usage, min(growth.until, last_at)), usage)
         return
-    whole, done = weights.total(), 0
+    whole, done = sum(weights.values()), 0
     for key, weight in weights.items():
         # Differences of running totals, so that rounding loses no token.
         counts = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from hermarium.codec import checksum
 from hermarium.harnesses.hermes.lineage import UNRELATED, Head, Lineage, Place
@@ -9,6 +10,12 @@ from hermarium.harnesses.hermes.store import NO_ROWS, RowCounts, Store
 from hermarium.harnesses.source import Listing
 
 _ROWS_IN_USE = 40  # A session with one of the last so many rows is in use.
+
+
+class InUse(NamedTuple):
+    listings: list[Listing]
+    looked_for: set[str]  # Those of these that aren't listed have gone.
+    changed: bool
 
 
 class Inventory:
@@ -48,8 +55,8 @@ class Inventory:
             self._fingerprints = {each.id: each.fingerprint for each in listings}
         return listings
 
-    def list_in_use(self, store: Store, last_row: int) -> tuple[list[Listing], set[str], bool]:
-        """The sessions in use and those that came or went: their listings, all their ids, and whether any changed."""
+    def list_in_use(self, store: Store, last_row: int) -> InUse:
+        """With those that came or went since the last list, when `last_row` was the newest."""
         before, self._census, census = self._census, None, store.census()
         wanted = store.sessions_with_rows_after(last_row - _ROWS_IN_USE)
         if regrouped := census != before or not wanted <= self._heads.keys():
@@ -68,15 +75,14 @@ class Inventory:
         earlier = {uid: self._fingerprints.pop(uid) for uid in wanted if uid in self._fingerprints}
         self._fingerprints |= found
         self._census = census
-        return listings, wanted, found != earlier
+        return InUse(listings, wanted, found != earlier)
 
     def _relatives(self, came: Collection[Head], went: set[str]) -> set[str]:
         """A new session ends its parent, or its chat's last session. One that goes leaves its children unlinked."""
         chats, known = {head.key for head in came if head.key}, self._heads.values()
         ended = {head.id for head in known if head.key in chats and head.ended_at is None}
-        return (
-            ended | {head.parent for head in came if head.parent} | {head.id for head in known if head.parent in went}
-        )
+        children = {head.id for head in known if head.parent in went}
+        return ended | children | {head.parent for head in came if head.parent}
 
     def _with_orphans(self, described: dict[str, Head]) -> dict[str, Head]:
         """Real databases have many rows whose session is missing."""

@@ -73,7 +73,7 @@ def sessions_by_day(view: View, bot_id: int, first: date, last: date) -> list[Se
     activity, sessions, day = view.activity, view.sessions, day_number(view.zone)
     named = [sessions.c[name] for name in ("bot_id", "uid", "id", "channel", "relation", "chat_id", "chat_name")]
     found = view.all(
-        select(day, *named, lane_of(view), func.sum(activity.c.messages), func.max(activity.c.last_at))
+        select(day, *named, lane_of(view.sessions), func.sum(activity.c.messages), func.max(activity.c.last_at))
         .select_from(activity.join(sessions, sessions.c.id == activity.c.session_id))
         .where(activity.c.bot_id == bot_id, in_days(view, first, last))
         .group_by(day, *named)

@@ -11,7 +11,7 @@ from hermarium.vault.scope import View
 
 def sessions_on(view: View, bot_id: int, channel: str, limit: int) -> list[StoredSession]:
     sessions = view.sessions
-    spoken = sessions.c.channel == plain(channel), lane_of(view) != "subagent"
+    spoken = sessions.c.channel == plain(channel), lane_of(view.sessions) != "subagent"
     return sessions_matching(view, sessions.c.bot_id == bot_id, *spoken, limit=limit)
 
 
@@ -28,7 +28,7 @@ def sessions_of_chat(view: View, channel: str, chat_id: str) -> list[StoredSessi
     """Without subagents, whose work nobody in the chat saw."""
     sessions = view.sessions
     same = sessions.c.channel == plain(channel), sessions.c.chat_id == plain(chat_id)
-    return sessions_matching(view, *same, lane_of(view) == "chat")
+    return sessions_matching(view, *same, lane_of(view.sessions) == "chat")
 
 
 def last_prompt_time(view: View, session: StoredSession) -> float | None:

@@ -69,7 +69,7 @@ def first_prompts(view: View, which: Sessions) -> Iterator[tuple[float, float, s
     query = select(sessions.c.started_at, sessions.c.last_at, prompts.c.text).where(
         prompts.c.session_id == sessions.c.id
     )
-    query = query.where(which.condition(view), lane_of(view) == "chat", prompts.c.kind == "system")
+    query = query.where(which.condition(view), lane_of(view.sessions) == "chat", prompts.c.kind == "system")
     for group in in_groups(view.all(query.where(prompts.c.first_row == 0).order_by(sessions.c.id)), 200):
         texts = view.unpacker(row.text for row in group)
         yield from ((started_at, last_at, texts.text(text)) for started_at, last_at, text in group)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Integer, Select, case, exists, func, select
+from sqlalchemy import ColumnElement, FromClause, Integer, Select, case, exists, func, select
 
 from hermarium.codec import plain
 from hermarium.days import SLOT
@@ -47,16 +48,22 @@ class StoredSession(Struct, frozen=True, kw_only=True):
     seq: int
 
 
-def lane_of(view: View) -> ColumnElement[str]:
-    channel = view.sessions.c.channel
-    delegated = channel.in_(_DELEGATED) | (view.sessions.c.relation == "subagent")
+@lru_cache(maxsize=16)
+def lane_of(sessions: FromClause) -> ColumnElement[str]:
+    channel = sessions.c.channel
+    delegated = channel.in_(_DELEGATED) | (sessions.c.relation == "subagent")
     return case((delegated, "subagent"), (channel == "cron", "cron"), else_="chat")
 
 
 def sessions_matching(view: View, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredSession]:
     """Most recently active first."""
     sessions = view.sessions
-    query = _described(view).where(*conditions).order_by(sessions.c.last_at.desc(), sessions.c.uid).limit(limit)
+    query = (
+        _described(sessions, view.bots, view.merges)
+        .where(*conditions)
+        .order_by(sessions.c.last_at.desc(), sessions.c.uid)
+        .limit(limit)
+    )
     plain_fields = StoredSession.__struct_fields__[6:]
     found = view.all(query)
     labels = labels_of(view, (row.id for row in found if not row.title))
@@ -96,7 +103,11 @@ def recent_sessions(
     """With `background`, cron runs, subagents and the originals of a merge are listed too."""
     wanted = [*conditions] if bot_id is None else [*conditions, view.sessions.c.bot_id == bot_id]
     if not background:
-        wanted += [lane_of(view) == "chat", ~_merged_away(view), ~_unmerged(view)]
+        wanted += [
+            lane_of(view.sessions) == "chat",
+            ~_merged_away(view.sessions, view.merges),
+            ~_unmerged(view.sessions, view.merges),
+        ]
     return sessions_matching(view, *wanted, limit=limit)
 
 
@@ -112,17 +123,19 @@ def active_between(view: View, since: float | None, until: float | None) -> Colu
     return (said if until is None else said.where(activity.c.slot < int(until // SLOT))).exists()
 
 
-def _merged_away(view: View) -> ColumnElement[bool]:
+@lru_cache(maxsize=16)
+def _merged_away(sessions: FromClause, merges: FromClause) -> ColumnElement[bool]:
     """An original stays out of sight unless somebody has gone on with it since."""
-    merges, result = view.merges, view.sessions.alias()
+    result = sessions.alias()
     its_result = (result.c.bot_id == merges.c.merged_bot_id) & (result.c.uid == merges.c.merged)
-    later = exists().where(its_result, result.c.started_at >= view.sessions.c.last_at).correlate_except(result)
+    later = exists().where(its_result, result.c.started_at >= sessions.c.last_at).correlate_except(result)
     return merges.c.merged.is_not(None) & later
 
 
-def _unmerged(view: View) -> ColumnElement[bool]:
+@lru_cache(maxsize=16)
+def _unmerged(sessions: FromClause, merges: FromClause) -> ColumnElement[bool]:
     """What is left of a merge that was undone."""
-    sessions, links = view.sessions, view.merges.alias()
+    links = merges.alias()
     standing = exists().where(links.c.merged_bot_id == sessions.c.bot_id, links.c.merged == sessions.c.uid)
     return sessions.c.merged & sessions.c.gone & (sessions.c.messages == 0) & ~standing
 
@@ -204,8 +217,8 @@ def conversations_among(sessions: Sequence[StoredSession]) -> Iterator[list[Stor
         yield [first, *sorted(chain[1:], key=lambda each: each.started_at)]
 
 
-def _described(view: View) -> Select[Any]:
-    sessions, bots, merges = view.sessions, view.bots, view.merges
+@lru_cache(maxsize=16)
+def _described(sessions: FromClause, bots: FromClause, merges: FromClause) -> Select[Any]:
     links, originals = merges.alias(), sessions.alias()
     repeated = (
         select(func.coalesce(func.sum(originals.c.messages), 0))
@@ -214,7 +227,7 @@ def _described(view: View) -> Select[Any]:
     )
     merged_messages = case((sessions.c.merged, repeated.scalar_subquery().cast(Integer)), else_=0)
     return (
-        select(sessions, bots.c.alias, merges.c.merged.label("merged_into"), lane_of(view).label("lane"))
+        select(sessions, bots.c.alias, merges.c.merged.label("merged_into"), lane_of(sessions).label("lane"))
         .add_columns(merged_messages.label("merged_messages"))
         .join(bots, bots.c.id == sessions.c.bot_id)
         .outerjoin(merges, (merges.c.bot_id == sessions.c.bot_id) & (merges.c.session == sessions.c.uid))

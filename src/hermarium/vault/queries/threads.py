@@ -42,7 +42,7 @@ def of_sessions(view: View, sessions: Collection[StoredSession]) -> Conditions:
 
 def of_lane(view: View, lane: str, channel: str | None, chat: str | None) -> Conditions:
     """A lane's messages, narrowed to a channel and a chat."""
-    sessions, wanted = view.sessions, [lane_of(view) == lane]
+    sessions, wanted = view.sessions, [lane_of(view.sessions) == lane]
     wanted += [sessions.c.channel == plain(channel)] if channel else []
     wanted += [sessions.c.chat_id == plain(chat)] if chat else []
     return [select(sessions.c.id).where(sessions.c.id == view.messages.c.session_id, *wanted).exists()]

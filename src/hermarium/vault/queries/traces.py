@@ -86,7 +86,7 @@ def token_totals(view: View, sessions: Iterable[StoredSession]) -> dict[int, Usa
 def session_choices(view: View, words: str, limit: int) -> list[StoredSession]:
     """The latest sessions whose names hold all the words. Cron runs and subagents come up only when sought."""
     if not (wanted := words_of(fold(words))):
-        return sessions_matching(view, lane_of(view) == "chat", limit=limit)
+        return sessions_matching(view, lane_of(view.sessions) == "chat", limit=limit)
     sessions, bots = view.sessions, {bot.row_id: f"{bot.id} {bot.name}" for bot in all_bots(view)}
     named = select(*sessions.c["id", "bot_id", "title", "uid", "channel", "chat_name"])
     found = (

@@ -1,4 +1,7 @@
-"""Turns records into column values. It needs no database, so it can run beside the previous write."""
+"""Turns records into column values. It needs no database, so it can run beside the previous write.
+
+A record's field goes to the column of the same name, unless a function here says otherwise.
+"""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor

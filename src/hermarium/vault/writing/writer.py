@@ -78,11 +78,10 @@ class _Writer:
 
     def _insert(self, table: Table, columns: Columns, **more: Iterable[Any]) -> None:
         if uids := columns["session_id"]:
-            owned = {
-                name: list(values) for name, values in (more | {"session_id": map(self._sessions.get, uids)}).items()
-            }
+            more["session_id"] = map(self._sessions.get, uids)
+            row_ids = {name: list(values) for name, values in more.items()}
             change = {"seq": self._transaction.seq} if "seq" in table.c else {}
-            self._transaction.insert_columns(table, {**columns, **owned}, bot_id=self._bot_id, **change)
+            self._transaction.insert_columns(table, {**columns, **row_ids}, bot_id=self._bot_id, **change)
 
     def _replace(self, table: Table, columns: Columns, key: str) -> None:
         """For records that are known by their session and one more column."""

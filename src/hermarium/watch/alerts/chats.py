@@ -108,7 +108,7 @@ def silent(subject: Subject) -> Iterator[Alert]:
 def _chats(subject: Subject, condition: Any) -> list[StoredSession]:
     """Those that a gateway serves. At a terminal, people see for themselves that no answer came."""
     view, bot, _ = subject
-    found = sessions_matching(view, view.sessions.c.bot_id == bot.row_id, lane_of(view) == "chat", condition)
+    found = sessions_matching(view, view.sessions.c.bot_id == bot.row_id, lane_of(view.sessions) == "chat", condition)
     return [each for each in found if surface_of(each.channel) == "chat" and not each.merged]
 
 
