@@ -180,7 +180,7 @@ def until_searchable(
                 {"id": session, "word": word, "at": time.time()},
             )
             waits.append(1000 * (server.until(lambda word=word: search(word)) - began))
-            server.settle()
+            server.settle(1)
             afters.append(median_ms(then, 1))
     return statistics.median(waits), statistics.median(afters)
 

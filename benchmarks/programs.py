@@ -115,11 +115,12 @@ class Server(NamedTuple):
     def cpu_seconds(self) -> float:
         return sum(self.process.cpu_times()[:4])
 
-    def settle(self) -> None:
+    def settle(self, seconds: float = 2.5) -> None:
+        """Until it has been idle for so long. Work in the background may begin two seconds after a change."""
         while True:
             before = self.cpu_seconds()
-            time.sleep(1)
-            if self.cpu_seconds() - before < 0.05:
+            time.sleep(seconds)
+            if self.cpu_seconds() - before < 0.05 * seconds:
                 return
 
 

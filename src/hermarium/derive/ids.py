@@ -17,8 +17,9 @@ class RowIds:
         self._earlier_turns = dict[tuple[float, str], list[int]]()
 
     def count(self, row: Row) -> None:
-        key = row.at, row.role
-        self._turns[key] = self._turns.get(key, 0) + 1
+        if not self._keys_last:
+            key = row.at, row.role
+            self._turns[key] = self._turns.get(key, 0) + 1
 
     def of(self, row: Row) -> str:
         """For the row that was counted last."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
@@ -11,6 +12,8 @@ from hermarium.model import Call, Chat, File, Message, Part, Prompt, Session, To
 from hermarium.vault.scope import View
 from hermarium.vault.sql import in_groups
 from hermarium.vault.writing.packing import DETAILS, USAGE_COLUMNS
+
+_AS_STORED = ("position", "role", "kind", "at", "state", "gone", "compacted", "repeated", "captured")
 
 
 def chat_of(session: Any) -> Chat | None:
@@ -52,43 +55,24 @@ def messages_with_ids(view: View, ids: Sequence[int], *, with_tools: bool = True
     """In the order of `ids`, which are the vault's row ids."""
     by_id: dict[int, Message] = {}
     messages, sessions, tool_calls = view.messages, view.sessions, view.tool_calls
-    joined = select(messages, sessions.c.uid.label("session")).join(sessions, sessions.c.id == messages.c.session_id)
+    stored = select(*messages.c["id", "text", "reasoning", "details", "uid"], sessions.c.uid, *messages.c[_AS_STORED])
+    stored = stored.join(sessions, sessions.c.id == messages.c.session_id)
+    in_order = select(*tool_calls.c["message_id", "arguments", "result", "call_id", "name", "failed"])
+    in_order = in_order.order_by(tool_calls.c.message_id, tool_calls.c.ordinal)
     for group in in_groups(ids):
-        found = view.all(joined.where(messages.c.id.in_(group)))
-        in_order = select(tool_calls).order_by(tool_calls.c.message_id, tool_calls.c.ordinal)
+        found = view.all(stored.where(messages.c.id.in_(group)))
         calls = view.all(in_order.where(tool_calls.c.message_id.in_(group))) if with_tools else []
-        texts = view.unpacker(
-            [packed for row in found for packed in (row.text, row.reasoning, row.details)]
-            + [packed for call in calls for packed in (call.arguments, call.result)]
-        )
-        for row in found:
-            details = loads(texts.text(row.details)) if row.details else []
-            finish_reason, sender, reply_to, recall, usage, context = details + [None] * (len(DETAILS) - len(details))
-            by_id[row.id] = Message(
-                id=row.uid,
-                session=row.session,
-                position=row.position,
-                role=row.role,
-                kind=row.kind,
-                text=texts.text(row.text),
-                at=row.at,
-                state=row.state,
-                gone=row.gone,
-                compacted=row.compacted,
-                repeated=row.repeated,
-                captured=row.captured,
-                sender=sender,
-                reply_to=reply_to,
-                recall=recall,
-                context=context,
-                reasoning=texts.optional(row.reasoning),
-                finish_reason=finish_reason,
-                usage=usage if usage is None else Usage(**usage),
+        texts = view.unpacker(chain(*(row[1:4] for row in found), *(call[1:3] for call in calls)))
+        for row_id, text, reasoning, details, uid, session, *same in found:
+            fields = dict(zip((*_AS_STORED, *DETAILS), chain(same, loads(texts.text(details) or "[]")), strict=False))
+            if (usage := fields.get("usage")) is not None:
+                fields["usage"] = Usage(**usage)
+            by_id[row_id] = Message(
+                id=uid, session=session, text=texts.text(text), reasoning=texts.optional(reasoning), **fields
             )
-        for call in calls:
-            by_id[call.message_id].tool_calls.append(
-                ToolCall(call.call_id, call.name, texts.text(call.arguments), texts.optional(call.result), call.failed)
-            )
+        for message_id, arguments, result, call_id, name, failed in calls:
+            call = ToolCall(call_id, name, texts.text(arguments), texts.optional(result), failed)
+            by_id[message_id].tool_calls.append(call)
     return [by_id[row_id] for row_id in ids if row_id in by_id]
 
 

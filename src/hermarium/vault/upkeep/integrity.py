@@ -42,7 +42,7 @@ def damaged_records(view: View) -> Iterator[str]:
 
 def _damaged_texts(view: View) -> Iterator[str]:
     places = defaultdict[int, list[Any]](list)
-    for ids in in_groups(view.values(select(texts.c.block_id).distinct().order_by(texts.c.block_id)), 4000):
+    for ids in in_groups(view.values(select(texts.c.block_id).distinct().order_by(texts.c.block_id)), 1200):
         places.clear()
         for place in view.all(select(texts).where(texts.c.block_id.between(ids[0], ids[-1]))):
             places[place.block_id].append(place)
@@ -131,10 +131,8 @@ def _searchable(view: View) -> Iterator[_Owned]:
     for bot_id in view.values(select(bots.c.id)):
 
         def pages(table: Table, bot_id: int = bot_id) -> Iterator[Sequence[Any]]:
-            after, query = (
-                0,
-                select(table.c.uid, table.c.id).where(without_index(table.c.bot_id) == bot_id).order_by(table.c.id),
-            )
+            own = without_index(table.c.bot_id) == bot_id
+            after, query = 0, select(table.c.uid, table.c.id).where(own).order_by(table.c.id)
             while page := view.all(query.where(table.c.id > after).limit(1500)):
                 after = page[-1].id
                 yield page
