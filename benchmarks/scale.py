@@ -24,6 +24,7 @@ PAGES = {
     "files": f"{_BOT}/history/files",
     "usage": "/usage",
     "search API, a question": f"/api/search?q={QUESTION}",
+    "search API, a rare phrase of common words": '/api/search?q="server the deploy file"',
     "search page": f"/search?q={homes.COMMON}",
     "trace": "/trace",
     "sessions API": "/api/sessions",

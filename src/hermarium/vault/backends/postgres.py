@@ -166,6 +166,7 @@ class Postgres(Backend):
         return _driver(connection).execute(statement, [keys], binary=True).fetchall()
 
     def index(self, connection: Connection, folded_texts: Sequence[tuple[int, str]]) -> None:
+        _driver(connection).execute("SET LOCAL gin_pending_list_limit = '128MB'")  # They are merged once, below.
         # The words are ours, not those of PostgreSQL's parser, which is slower and would part them elsewhere.
         with _driver(connection).cursor().copy(f"COPY {SCHEMA}.search FROM STDIN") as copy:
             for chunk_id, folded in sorted(folded_texts):  # So that a tier's rows share pages.
