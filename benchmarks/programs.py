@@ -33,17 +33,18 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def install_peers() -> None:
     real_hermes.programs()
-    if not (_CACHE / "bin" / "agentsview").exists():
-        subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", _CACHE], check=True)
-        subprocess.run(["uv", "pip", "install", "--quiet", "--python", _CACHE, AGENTSVIEW], check=True)
+    _install(AGENTSVIEW, _CACHE, "agentsview")
 
 
 def install_first_release() -> None:
     """From this repository's own history."""
-    if not (_FIRST_RELEASE_CACHE / "bin" / "hermarium").exists():
-        source = f"git+{Path(__file__).parents[1].as_uri()}@{_FIRST_RELEASE}"
-        subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", _FIRST_RELEASE_CACHE], check=True)
-        subprocess.run(["uv", "pip", "install", "--quiet", "--python", _FIRST_RELEASE_CACHE, source], check=True)
+    _install(f"git+{Path(__file__).parents[1].as_uri()}@{_FIRST_RELEASE}", _FIRST_RELEASE_CACHE, "hermarium")
+
+
+def _install(requirement: str, folder: Path, program: str) -> None:
+    if not (folder / "bin" / program).exists():
+        subprocess.run(["uv", "venv", "--quiet", "--clear", "--no-project", folder], check=True)
+        subprocess.run(["uv", "pip", "install", "--quiet", "--python", folder, requirement], check=True)
 
 
 class Finished(NamedTuple):

@@ -85,7 +85,7 @@ def _node(
         broken.update([part, *new])
     node = nodes.get(part)
     for id in reversed(new):
-        node = nodes[id] = Node(node, depth_of(node) + 1, stubs[id].key, id)
+        node = nodes[id] = Node(node, depth_of(node) + 1, stubs[id].key, part=id)
     return node
 
 

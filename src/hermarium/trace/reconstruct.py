@@ -79,7 +79,8 @@ class _Walk:
 
     def _append(self, row: RowLinks, links: list[Link], *, shares_row: bool) -> None:
         last, context = links[-1], self._tip
-        node = self._tip = Node(context, depth_of(context) + 1, last.message, None, row.number, links, [], shares_row)
+        depth = depth_of(context) + 1
+        node = self._tip = Node(context, depth, last.message, row=row.number, links=links, shares_row=shares_row)
         if links[0].kind == "summary":
             self._summary = links[0].message
         if last.kind in _REPLIES:

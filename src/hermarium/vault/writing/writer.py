@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Table, bindparam, update
+from sqlalchemy import Table, update
 
 from hermarium.errors import BadRequest
 from hermarium.model import Batch, Derived
@@ -121,13 +121,10 @@ class _Writer:
 
     def _write_marks(self) -> None:
         transaction, messages = self._transaction, schema.messages
-        marks = {
-            mark.id: {"state": mark.state, "gone": mark.gone, "compacted": mark.compacted}
-            for mark in self._packed.message_marks
-        }
+        marks = {mark.id: (mark.state, mark.gone, mark.compacted) for mark in self._packed.message_marks}
         if ids := transaction.ids_by_uid(messages, self._bot_id, marks):
-            marked = update(messages).where(messages.c.id == bindparam("target")).values(seq=transaction.seq)
-            transaction.execute(marked, [marks[uid] | {"target": row_id} for uid, row_id in ids.items()])
+            marked = [(row_id, transaction.seq, *marks[uid]) for uid, row_id in ids.items()]
+            transaction.update(messages, ("id", "seq", "state", "gone", "compacted"), marked)
             touch_sessions_of(transaction, ids.values())
 
     def _write_derived(self) -> None:
